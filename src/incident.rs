@@ -131,7 +131,8 @@ impl Incident {
         if let ([log], false) = (logs.as_slice(), judgement.holds_log)
             && let [(_, whole_text)] = log.ends.as_slice()
         {
-            judgement.report = check::piped(&self.catalogue, &self.name, whole_text).unwrap_or(judgement.report);
+            judgement.report =
+                check::piped(&self.catalogue, &self.name, &input::to_text(whole_text)).unwrap_or(judgement.report);
         }
         self.splice.locate(&mut judgement.report);
         judgement.report.notes.extend(self.notes);

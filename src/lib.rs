@@ -21,6 +21,7 @@ mod rules;
 mod safe;
 mod scan;
 mod settings;
+mod simd;
 
 pub use incident::{Incident, ReadError};
 pub use report::{

@@ -2,8 +2,11 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use compact_str::CompactString;
+
 use crate::{
     facts::{Context, Deployment, Stated},
+    input::to_text,
     launch::{self, Launch},
     observe::{Log, Run},
     rules::Catalogue,
@@ -28,19 +31,22 @@ pub struct Surroundings<'a> {
 
 impl<'a> Surroundings<'a> {
     pub fn new(catalogue: &'a Catalogue, logs: &'a [Log], given: Option<Arc<Launch>>, assumed: &'a Stated) -> Self {
-        let ends = || {
-            logs.iter()
-                .enumerate()
-                .flat_map(|(index, log)| log.ends.iter().map(move |(first, text)| (index, *first, text)))
-        };
-        let pasted = ends()
+        let ends: Vec<_> = logs
+            .iter()
+            .enumerate()
+            .flat_map(|(index, log)| log.ends.iter().map(move |(first, text)| (index, *first, to_text(text))))
+            .collect();
+        let pasted = ends
+            .iter()
             .filter(|_| given.is_none())
             .flat_map(|(index, first, text)| {
-                launch::find_in(text).into_iter().map(move |(line, launch)| (index, first + line - 1, Arc::new(launch)))
+                launch::find_in(text)
+                    .into_iter()
+                    .map(move |(line, launch)| (*index, first + line - 1, Arc::new(launch)))
             })
             .collect();
-        let is_config = |text: &&String| text.trim_start().starts_with('{') && text.contains("\"num_attention_heads\"");
-        let model_config = ends().map(|(.., text)| text).find(is_config).map(|text| Arc::from(text.as_str()));
+        let is_config = |text: &&str| text.trim_start().starts_with('{') && text.contains("\"num_attention_heads\"");
+        let model_config = ends.iter().map(|(.., text)| &**text).find(is_config).map(Arc::from);
         let mut informative: Vec<usize> = (0..logs.len()).collect();
         informative.sort_by_key(|&index| Reverse(logs[index].runs.iter().map(|run| run.facts.facts.len()).max()));
         informative.truncate(MOST_INFORMATIVE);
@@ -93,9 +99,9 @@ impl<'a> Surroundings<'a> {
     }
 
     /// A fragment may show its stack by nothing but the format of its lines.
-    fn stack_by_format(&self, log: &Log, run: &Run) -> Option<String> {
+    fn stack_by_format(&self, log: &Log, run: &Run) -> Option<CompactString> {
         let stacks = self.catalogue.0.prefer.get("stack")?;
-        let is_stack = |component: &String| stacks.contains(component);
+        let is_stack = |component: &CompactString| stacks.iter().any(|stack| stack == component);
         let of_errors = run.sightings.iter().find_map(|sighting| sighting.component.clone().filter(is_stack));
         of_errors.or_else(|| log.last_line()?.component.filter(is_stack))
     }

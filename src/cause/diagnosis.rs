@@ -54,7 +54,7 @@ impl Finding<'_> {
         diagnosis.phase = self.scope.phase().map(|phase| phase.name.clone());
         if let Some(tally) = self.scope.tally() {
             (diagnosis.count, diagnosis.processes) = (tally.count, tally.processes as u64);
-            diagnosis.last_seen.clone_from(&tally.latest.last_time);
+            diagnosis.last_seen = tally.latest.last_time.as_deref().map(str::to_owned);
         }
         // Advice for a consequence would compete with the advice for its cause.
         if role != report::Role::Fallout {
@@ -84,6 +84,7 @@ impl Finding<'_> {
             (None, None) => (log.line_of(self.sighting().first), "Traceback (most recent call last):".to_owned()),
         };
         let container = Some(log.container.clone()).filter(|name| !name.is_empty());
-        Evidence { source: log.source.clone(), line, text, container, process: self.sighting().process_name.clone() }
+        let process = self.sighting().process_name.as_deref().map(str::to_owned);
+        Evidence { source: log.source.clone(), line, text, container, process }
     }
 }

@@ -31,11 +31,11 @@ fn same_value(one: &str, other: &str) -> bool {
 }
 
 /// The dumps of settings in the log, oldest first: each with its fact's index, and its pairs.
-pub type Logged = Vec<(usize, Vec<(String, String)>)>;
+pub type Logged = Vec<(usize, Vec<repr::Pair>)>;
 
 impl Deployment {
     /// Newest first.
-    fn dumps(&self) -> impl Iterator<Item = (&Fact, &[(String, String)])> {
+    fn dumps(&self) -> impl Iterator<Item = (&Fact, &[repr::Pair])> {
         let parsed = self
             .logged
             .get_or_init(|| self.facts.dumps.iter().map(|(fact, text)| (*fact, repr::pairs(text))).collect());
@@ -58,7 +58,7 @@ impl Deployment {
     /// The canonical names in the dumps that are `wanted`.
     fn dumped_names(&self, wanted: impl Fn(Dump) -> bool) -> impl Iterator<Item = (String, Dump)> {
         self.dumps().filter(move |(fact, _)| wanted(fact.dump)).flat_map(|(fact, pairs)| {
-            let name = |key: &String| {
+            let name = |key: &str| {
                 fact.rename
                     .get(key)
                     .cloned()

@@ -1,6 +1,9 @@
 //! The variables and functions that a rule sees.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, Mutex, OnceLock},
+};
 
 use compact_str::CompactString;
 use minijinja::{
@@ -8,6 +11,7 @@ use minijinja::{
     value::{Object, Serde},
 };
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Deployment, flags};
 use crate::{
@@ -16,7 +20,7 @@ use crate::{
     parse::{Frame, Level},
     rules::{
         Knowledge, Phase,
-        script::{self, FUNCTIONS, number, text_of, typed},
+        script::{self, FUNCTIONS, borrowed_text_of, number, typed},
     },
     settings::{self, Support},
 };
@@ -122,16 +126,13 @@ impl Scope {
         if FUNCTIONS.contains(&name) {
             return Some(Value::from_object(Function { scope: Arc::clone(self), name: name.into() }));
         }
-        {
-            let mut known = self.known.lock().ok()?;
-            if let Some(value) = known.get(name) {
-                return value.clone();
-            }
-            // A value that refers to itself, however indirectly, finds itself unknown.
-            known.insert(name.into(), None);
+        if let Some(value) = self.known.lock().ok()?.get(name) {
+            return value.clone();
         }
         let value = self.group(name).or_else(|| self.of_subject(name)).or_else(|| self.of_run(name)).or_else(|| {
             let choices = self.context.knowledge().values.get(name)?;
+            // A value that refers to itself, however indirectly, finds itself unknown.
+            self.known.lock().ok()?.insert(name.into(), None);
             choices
                 .iter()
                 .find_map(|choice| script::evaluate(choice, &self.as_value()).filter(|value| !value.is_none()))
@@ -196,7 +197,9 @@ impl Scope {
     /// The frames' functions, and their files, each as one text to search.
     fn frame_texts(&self) -> &(String, String) {
         self.frame_texts.get_or_init(|| {
-            let (mut functions, mut files) = (String::new(), String::new());
+            let sizes = self.frames().map(|frame| (frame.function.len() + 1, frame.file.len() + 1));
+            let (functions, files) = sizes.fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1));
+            let (mut functions, mut files) = (String::with_capacity(functions), String::with_capacity(files));
             for frame in self.frames() {
                 functions.extend([frame.function.as_str(), "\n"]);
                 files.extend([&frame.file, "\n"]);
@@ -207,7 +210,7 @@ impl Scope {
 
     fn in_frames(&self, text: &str) -> bool {
         let (functions, files) = self.frame_texts();
-        functions.contains(text) || files.contains(text)
+        holds(functions, text) || holds(files, text)
     }
 
     pub fn phase_in_frames(&self) -> Option<&Phase> {
@@ -244,7 +247,7 @@ impl Scope {
             "code" => subject.frame()?.code.clone()?.into(),
             "user_frame" => describe_frame(sighting.frames().rev().find(|frame| is_users_own(frame))?).into(),
             "level" => sighting.level.map_or("", level_name).into(),
-            "process" => sighting.process_name.clone()?.into(),
+            "process" => sighting.process_name.as_deref()?.into(),
             "count" => self.tally()?.count.into(),
             "processes" => self.tally()?.processes.into(),
             "last" => {
@@ -297,9 +300,9 @@ impl Scope {
         })
     }
 
-    fn answer(&self, function: &str, arguments: &[String]) -> Option<Value> {
+    fn answer(&self, function: &str, arguments: &[Cow<'_, str>]) -> Option<Value> {
         let Context { run, deployment, .. } = &*self.context;
-        let (first, second) = (arguments.first()?.as_str(), arguments.get(1).map(String::as_str));
+        let (first, second) = (&**arguments.first()?, arguments.get(1).map(|second| &**second));
         let setting_value = |text: String| match text.as_str() {
             "true" | "false" => Value::from(text == "true"),
             _ => typed("", &text),
@@ -321,6 +324,11 @@ impl Scope {
             _ => return None,
         })
     }
+}
+
+/// `str::contains` is quick only for a short text.
+fn holds(within: &str, text: &str) -> bool {
+    within.contains(&text[..text.floor_char_boundary(32)]) && (text.len() <= 32 || within.contains(text))
 }
 
 fn level_name(level: Level) -> &'static str {
@@ -357,8 +365,9 @@ struct Function {
 
 impl Object for Function {
     fn call(self: &Arc<Self>, _: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
-        let texts: Option<Vec<String>> = arguments.iter().filter(|argument| !argument.is_none()).map(text_of).collect();
-        let texts = texts.ok_or(Error::from(ErrorKind::UndefinedError))?;
+        let given = arguments.iter().filter(|argument| !argument.is_none());
+        let texts: Option<SmallVec<[_; 4]>> = given.map(borrowed_text_of).collect();
+        let texts = texts.ok_or_else(|| Error::from(ErrorKind::UndefinedError))?;
         Ok(self.scope.answer(&self.name, &texts).unwrap_or_default())
     }
 }

@@ -1,8 +1,7 @@
 //! The facts of one run, as its lines stated them.
 
-use std::collections::BTreeMap;
-
 use compact_str::CompactString;
+use rustc_hash::FxHashMap;
 
 use crate::rules::{Groups, Keep, Knowledge, script::parse_number};
 
@@ -18,7 +17,7 @@ pub struct Statement {
 
 #[derive(Clone, Debug, Default)]
 pub struct Stated {
-    pub facts: BTreeMap<CompactString, Statement>,
+    pub facts: FxHashMap<CompactString, Statement>,
     /// The latest dump of settings that each fact matched, oldest first; parsed only if needed.
     pub dumps: Vec<(usize, CompactString)>,
 }
@@ -50,7 +49,7 @@ impl Stated {
                 self.dumps.push((index, text));
             } else if let Some(known) = self.facts.get_mut(&name) {
                 known.times += 1;
-                if replaces(knowledge.prefer.get(name.as_str()), fact.keep, &known.text, &text) {
+                if known.text != text && replaces(knowledge.prefer.get(name.as_str()), fact.keep, &known.text, &text) {
                     known.text = text;
                 }
             } else {

@@ -3,30 +3,35 @@
 pub const ESC: u8 = 0x1b;
 
 /// Appends `text` to `out` without its escape sequences.
-pub fn strip(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr(ESC, text) {
-        out.extend_from_slice(&text[..at]);
-        text = &text[at + 1..];
-        text = &text[sequence_length(text)..];
-    }
-    out.extend_from_slice(text);
+pub fn strip(text: &[u8], out: &mut Vec<u8>) {
+    out.reserve(text.len());
+    let mut copied = 0;
+    crate::simd::find_either(text, [ESC; 2], |at| {
+        if at >= copied {
+            out.extend_from_slice(&text[copied..at]);
+            copied = at + 1 + sequence_length(&text[at + 1..]);
+        }
+        false
+    });
+    out.extend_from_slice(&text[copied..]);
 }
 
 /// The length of what belongs to a sequence after its ESC.
+#[inline]
 fn sequence_length(text: &[u8]) -> usize {
-    let through_final = |start: usize, middle: std::ops::RangeInclusive<u8>| {
-        let end = start + text[start..].iter().take_while(|byte| middle.contains(byte)).count();
+    let through_final = |start: usize, lowest: u8, highest: u8| {
+        let end = start + text[start..].iter().take_while(|&&byte| lowest <= byte && byte <= highest).count();
         end + usize::from(matches!(text.get(end), Some(0x30..=0x7e)))
     };
     match text {
-        [b'[', ..] => through_final(1, 0x20..=0x3f),
+        [b'[', ..] => through_final(1, 0x20, 0x3f),
         // A title or hyperlink runs to BEL or `ESC \`. Left open, it may not swallow the line.
         [b']' | b'P' | b'X' | b'^' | b'_', ..] => match memchr::memchr3(7, ESC, b'\n', text) {
             Some(at) if text[at] == 7 => at + 1,
             Some(at) if text[at..].starts_with(b"\x1b\\") => at + 2,
             _ => 1,
         },
-        _ => through_final(0, 0x21..=0x2f),
+        _ => through_final(0, 0x21, 0x2f),
     }
 }
 

@@ -8,6 +8,7 @@ use super::escape;
 use super::lines::{Chunk, MAX_LINE};
 use super::table::Table;
 use super::unwrap::{self, Unwrapper};
+use crate::simd;
 
 /// After this many plain lines in a row, only a line of JSON is looked at again.
 pub const PLAIN_AFTER: usize = 1000;
@@ -81,17 +82,46 @@ impl<'s> Router<'s> {
         // Counted from the end of the text, which stays where it is.
         let mut left_at_debris = usize::MAX;
         text = self.pass_plain(text);
-        while let Some(end) = memchr::memchr(b'\n', text) {
+        loop {
             // Enveloped lines are cleaned once they are unwrapped, so only plain ones are worth a search ahead.
-            let is_plain = (1..PLAIN_AFTER).contains(&self.plain_run);
-            if is_plain && left_at_debris > text.len() {
-                left_at_debris = text.len() - unwrap::first_debris(text).unwrap_or(text.len());
+            if (1..PLAIN_AFTER).contains(&self.plain_run) {
+                if left_at_debris > text.len() {
+                    left_at_debris = text.len() - unwrap::first_debris(text).unwrap_or(text.len());
+                }
+                text = &text[self.pass_bare(&text[..text.len() - left_at_debris])..];
             }
+            let Some(end) = memchr::memchr(b'\n', text) else { return };
             let is_clean = text.len() - end > left_at_debris;
             self.route(&text[..=end], is_clean);
             self.line += 1;
             text = self.pass_plain(&text[end + 1..]);
         }
+    }
+
+    /// Hands over, uncopied, the lines before the first that [`Self::route`] would do more with than
+    /// count. Returns their length.
+    fn pass_bare(&mut self, clean: &[u8]) -> usize {
+        let is_in_structure = self.document.is_some() || self.table.is_some();
+        if self.line <= HEADER_WITHIN || is_in_structure || !self.unwrapper.is_at_rest() {
+            return 0;
+        }
+        let (mut length, mut lines) = (0, 0);
+        simd::find_either(clean, [b'\n'; 2], |end| {
+            let line = &clean[length..end];
+            let is_bare = self.plain_run + lines + 1 < PLAIN_AFTER
+                && !document::opens(line)
+                && self.unwrapper.open(line).is_none();
+            if is_bare {
+                (length, lines) = (end + 1, lines + 1);
+            }
+            !is_bare
+        });
+        if lines > 0 {
+            self.unwrapper.batch.pass(&clean[..length], self.line, lines as u64);
+            self.line += lines as u64;
+            self.plain_run += lines;
+        }
+        length
     }
 
     /// In a stream that has shown itself plain, hands over all before the first line with JSON or
@@ -100,13 +130,13 @@ impl<'s> Router<'s> {
         if self.plain_run < PLAIN_AFTER || self.document.is_some() {
             return text;
         }
-        let stop = memchr::memchr2_iter(escape::ESC, b'{', text).find(|&at| {
+        let stop = simd::find_either(text, [escape::ESC, b'{'], |at| {
             text[at] == escape::ESC || (at == 0 || text[at - 1] == b'\n') && text[at..].starts_with(b"{\"")
         });
         let line_start = |at| memchr::memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
         let (plain, rest) = text.split_at(stop.map_or(text.len(), line_start));
         if !plain.is_empty() {
-            let lines = memchr::memchr_iter(b'\n', plain).count() as u64;
+            let lines = simd::count(plain, b"\n");
             self.unwrapper.batch.pass(plain, self.line, lines);
             self.line += lines;
         }

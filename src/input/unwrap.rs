@@ -98,12 +98,23 @@ impl<'s> Unwrapper<'s> {
         self.bare(&uncoloured(text), origin);
     }
 
-    /// Takes the line only if it is in an envelope.
-    pub fn enveloped(&mut self, text: &[u8], origin: Origin<'_>) -> bool {
+    /// No line is held back or being continued, so one without an envelope would go straight to the batch.
+    pub fn is_at_rest(&self) -> bool {
+        self.spilling.is_none() && !self.order.is_holding()
+    }
+
+    /// The line's envelope, if it has one.
+    #[inline]
+    pub fn open<'a>(&mut self, text: &'a [u8]) -> Option<Entry<'a>> {
         // Concatenated files each bring a byte order mark, and a truncated one starts with NULs.
         let text = text.strip_prefix(BOM).unwrap_or(text);
         let text = &text[text.iter().take_while(|&&byte| byte == 0).count()..];
-        let Some(entry) = self.envelopes.open(text.strip_suffix(b"\r").unwrap_or(text)) else {
+        self.envelopes.open(text.strip_suffix(b"\r").unwrap_or(text))
+    }
+
+    /// Takes the line only if it is in an envelope.
+    pub fn enveloped(&mut self, text: &[u8], origin: Origin<'_>) -> bool {
+        let Some(entry) = self.open(text) else {
             return false;
         };
         if origin.depth == MAX_NESTING {
@@ -229,8 +240,8 @@ const NO_BREAK_SPACE: &str = "\u{a0}";
 
 /// Where there may be a no-break space, or a colour code that has lost its ESC.
 pub fn first_debris(text: &[u8]) -> Option<usize> {
-    memchr::memchr2_iter(b'[', NO_BREAK_SPACE.as_bytes()[1], text)
-        .find(|&at| text[at] != b'[' || escape::may_be_colour(&text[at + 1..]))
+    let is_debris = |at: usize| text[at] != b'[' || escape::may_be_colour(&text[at + 1..]);
+    crate::simd::find_either(text, [b'[', NO_BREAK_SPACE.as_bytes()[1]], is_debris)
 }
 
 fn uncoloured(text: &[u8]) -> Cow<'_, [u8]> {

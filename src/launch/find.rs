@@ -144,7 +144,9 @@ fn command(text: &str, at: usize) -> Option<Span> {
         return None;
     }
     let candidate = ahead(text, start);
-    let length = shell::first_command_length(&candidate[..candidate.find("\n```").unwrap_or(candidate.len())])?;
+    let length = shell::first_command_length(
+        &candidate[..memmem::find(candidate.as_bytes(), b"\n```").unwrap_or(candidate.len())],
+    )?;
     let is_assignment = |above: &&str| {
         let statement = without_prompt(above).trim();
         shell::assignment(statement.strip_prefix("export ").unwrap_or(statement)).is_some()

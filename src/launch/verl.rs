@@ -8,8 +8,8 @@ use super::word::{self, Word, is_identifier};
 
 /// The dotted name of an override, without its `+`.
 pub fn override_name(word: &str) -> Option<&str> {
-    let name = word.split_once('=')?.0.trim_start_matches('+');
-    (name.contains('.') && name.split('.').all(is_identifier)).then_some(name)
+    let name = word[..word.bytes().position(|byte| byte == b'=')?].trim_start_matches('+');
+    (name.contains('.') && name.split(['.']).all(is_identifier)).then_some(name)
 }
 
 /// Hydra takes either case, but verl's own scripts write Python's.

@@ -2,8 +2,6 @@
 
 use memchr::{memchr, memchr_iter};
 
-use crate::input::to_text;
-
 const HEAD_BYTES: usize = 64 << 10;
 const TAIL_BYTES: usize = 16 << 10;
 
@@ -34,15 +32,14 @@ impl Excerpt {
     }
 
     /// Each part's text, with the order of its first line. How reads cut the log changes nothing.
-    pub fn parts(mut self, lines: u64) -> Vec<(u64, String)> {
-        let into_text = |bytes| String::from_utf8(bytes).unwrap_or_else(|error| to_text(error.as_bytes()).into_owned());
+    pub fn parts(mut self, lines: u64) -> Vec<(u64, Vec<u8>)> {
         if !self.has_gap && self.tail.len() <= TAIL_BYTES {
             self.head.append(&mut self.tail);
-            return vec![(1, into_text(self.head))];
+            return vec![(1, self.head)];
         }
         let tail = &self.tail[self.tail.len() - TAIL_BYTES..];
         let tail = memchr(b'\n', &tail[..TAIL_BYTES - 1]).map_or(tail, |partial| &tail[partial + 1..]);
         let first = (lines + 1).saturating_sub(memchr_iter(b'\n', tail).count() as u64);
-        vec![(1, into_text(self.head)), (first, to_text(tail).into_owned())]
+        vec![(1, self.head), (first, tail.to_vec())]
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Hit, Member, Run, Sighting, excerpt::Excerpt, positions::Positions, sighting::Process};
 use crate::{
-    input::Block,
+    input::{Block, to_text},
     parse::{Event, Exception, Level, Line, Parser, Record},
     rules::{Knowledge, Match, Meaning, Owner},
 };
@@ -30,7 +30,7 @@ pub struct Log {
     pub lines: u64,
     pub time: Option<jiff::Timestamp>,
     /// The log's two ends, each with the order of its first line.
-    pub ends: Vec<(u64, String)>,
+    pub ends: Vec<(u64, Vec<u8>)>,
     positions: Positions,
     excerpt: Excerpt,
     /// A line that opens a new run, held back until the old run's tracebacks are closed.
@@ -215,7 +215,8 @@ impl Log {
     /// The last line that says anything, as a sighting that no rule has matched.
     pub fn last_line(&self) -> Option<Sighting> {
         let (first, text) = self.ends.last()?;
-        let (below, line) = text.lines().rev().enumerate().find(|(_, line)| line.contains(char::is_alphanumeric))?;
+        let lines = text.strip_suffix(b"\n").unwrap_or(text).rsplit(|&byte| byte == b'\n').map(to_text);
+        let (below, line) = lines.enumerate().find(|(_, line)| line.contains(char::is_alphanumeric))?;
         let order = self.lines.saturating_sub(below as u64).max(*first);
         let mut last = None;
         Parser::default().line(order, line.as_bytes(), &mut |event| {

@@ -1,9 +1,13 @@
 //! One distinct error or notable line, however often it was seen.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    hint::select_unpredictable,
+};
 
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
 use rustc_hash::FxHasher;
+use smallvec::{SmallVec, smallvec};
 
 use crate::{
     parse::{Exception, Frame, Level, Line, Link, Record},
@@ -85,16 +89,16 @@ pub struct Sighting {
     /// Its traceback starts above its first frame.
     pub has_header: bool,
     pub level: Option<Level>,
-    pub process_name: Option<String>,
+    pub process_name: Option<CompactString>,
     /// The program whose format its prefix has.
-    pub component: Option<String>,
+    pub component: Option<CompactString>,
     pub first: u64,
     pub last: u64,
     pub last_by: Process,
-    pub last_time: Option<String>,
+    pub last_time: Option<CompactString>,
     pub count: u64,
     /// Sorted.
-    pub processes: Vec<Process>,
+    pub processes: SmallVec<[Process; 2]>,
     pub phase: Option<usize>,
     pub was_running: bool,
     pub after_shutdown: bool,
@@ -105,10 +109,10 @@ impl Sighting {
         let mut hasher = FxHasher::default();
         for member in &members {
             let text = member.lines.first().map_or("", |line| &line.text);
-            stable_words(&text[..text.floor_char_boundary(SIGNATURE_BYTES)]).for_each(|word| word.hash(&mut hasher));
+            hash_of_stable_words(&text[..text.floor_char_boundary(SIGNATURE_BYTES)]).hash(&mut hasher);
             member.frames.last().map(|frame| &frame.function).hash(&mut hasher);
         }
-        let (signature, processes) = (hasher.finish(), vec![process]);
+        let (signature, processes) = (hasher.finish(), smallvec![process]);
         Self { signature, members, first, last, last_by: process, count: 1, processes, ..Self::default() }
     }
 
@@ -117,9 +121,9 @@ impl Sighting {
         Self {
             hits,
             level: prefix.level,
-            component: prefix.component.map(str::to_owned),
+            component: prefix.component.map(CompactString::from),
             process_name: name_of(prefix.process, prefix.rank),
-            last_time: prefix.time.map(str::to_owned),
+            last_time: prefix.time.map(CompactString::from),
             ..Self::new(vec![Member { lines: vec![line], ..Member::default() }], record.line, record.line, process)
         }
     }
@@ -193,12 +197,35 @@ impl Sighting {
     }
 }
 
-fn name_of(process: Option<&str>, rank: Option<u32>) -> Option<String> {
-    process.map(str::to_owned).or_else(|| rank.map(|rank| format!("rank {rank}")))
+fn name_of(process: Option<&str>, rank: Option<u32>) -> Option<CompactString> {
+    process.map(CompactString::from).or_else(|| rank.map(|rank| format_compact!("rank {rank}")))
 }
 
-/// The words of a message less those with digits, which differ between ranks and requests.
-fn stable_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty() && !word.bytes().any(|byte| byte.is_ascii_digit()))
+/// Leaves out the words with digits, which differ between ranks and requests.
+fn hash_of_stable_words(text: &str) -> u64 {
+    let mix = |hash: u64, more: u64| (hash.rotate_left(23) ^ more).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let (mut all, mut word, mut has_digit) = (0, 0, false);
+    // Where a word ends cannot be guessed, so this does not branch on it.
+    let mut take = |c: char| {
+        let is_in_word = if c.is_ascii() { c.is_ascii_alphanumeric() } else { c.is_alphanumeric() };
+        all = select_unpredictable(!is_in_word & !has_digit & (word != 0), mix(all, word), all);
+        word = select_unpredictable(is_in_word, mix(word, c.into()), 0);
+        has_digit = is_in_word & (has_digit | c.is_ascii_digit());
+    };
+    text.chars().for_each(&mut take);
+    take(' ');
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::hash_of_stable_words as hash;
+
+    #[test]
+    fn only_words_without_digits_tell_messages_apart() {
+        assert_eq!(hash("rank 3 lost cuda:1 (req-4f2a) ██"), hash("rank 12 lost cuda:0, req 9c ▌"));
+        for other in ["rank lost", "lost rank cuda", "ranklost cuda", "rank lost cudo", "rank lost cuda 失败"] {
+            assert_ne!(hash("rank lost cuda"), hash(other), "{other}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::python::{self, FrameText, class_of};
-use super::token::{clip, number};
+use super::token::{clip, find, number};
 use super::{Exception, Frame, Line, Link};
 
 const MAX_TEXT: usize = 16 * 1024;
@@ -194,7 +194,8 @@ fn describe_remote(remote: &mut Exception, carrier: &Exception) {
 /// The text inside vLLM's `Worker failed with error '…', please check the stack trace above`.
 fn quoted_by_worker(exception: &Exception) -> Option<Exception> {
     let (first, further) = exception.lines.split_first()?;
-    let (_, opening) = first.text.split_once("Worker failed with error '")?;
+    const LEAD: &str = "Worker failed with error '";
+    let opening = &first.text[find(&first.text, LEAD)? + LEAD.len()..];
     let texts = further.iter().map(|line| (line.number, line.text.as_str()));
     let mut lines = Vec::new();
     for (number, text) in [(first.number, opening)].into_iter().chain(texts) {

@@ -47,15 +47,15 @@ pub struct Record<'a> {
 pub struct Exception {
     /// Where the traceback starts, that of its chain included.
     pub first_line: u64,
-    pub time: Option<String>,
+    pub time: Option<CompactString>,
     /// That of the record which carries it; none for a traceback that Python itself printed.
     pub level: Option<Level>,
-    pub component: Option<String>,
-    pub process: Option<String>,
+    pub component: Option<CompactString>,
+    pub process: Option<CompactString>,
     pub pid: Option<u32>,
     pub rank: Option<u32>,
-    pub host: Option<String>,
-    pub location: Option<String>,
+    pub host: Option<CompactString>,
+    pub location: Option<CompactString>,
     /// As printed, such as `torch.OutOfMemoryError`; empty when the traceback was cut short, and
     /// for the text quoted by `Worker failed with error '…'`, which names no type.
     pub type_name: String,

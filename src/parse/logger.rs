@@ -23,7 +23,9 @@ pub fn record(input: &str) -> Logged<'_> {
         [b'A'..=b'Z', b'A'..=b'Z', ..] => level_first(input),
         _ => reject(),
     };
-    known.or_else(|_| alt((nccl, python_warning)).parse(input))
+    // Every message is tried too, and few start as these two do.
+    let has_place = || input.starts_with('<') || logger_name(input).is_ok_and(|(rest, _)| rest.starts_with(':'));
+    known.or_else(|_| if has_place() { alt((nccl, python_warning)).parse(input) } else { reject() })
 }
 
 fn prefix<'a>(component: &'a str, level: Level, time: Option<&'a str>, location: Option<&'a str>) -> Prefix<'a> {

@@ -5,7 +5,7 @@ use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
 use super::Link;
-use super::token::{Parsed, field, lit, number, reject};
+use super::token::{Parsed, field, find, lit, number, reject};
 
 const HEADER: &str = "Traceback (most recent call last)";
 pub const QUOTES: [char; 5] = ['`', '"', '\'', '“', '”'];
@@ -103,8 +103,8 @@ pub fn leading_name(text: &str) -> Option<&str> {
 
 /// `OutOfMemoryError` of `torch.OutOfMemoryError`, `RayTaskError` of `RayTaskError(a.B)`.
 pub fn class_of(type_name: &str) -> &str {
-    let name = type_name.split('(').next().unwrap_or(type_name);
-    name.rsplit('.').next().unwrap_or(name)
+    let name = &type_name[..type_name.bytes().position(|byte| byte == b'(').unwrap_or(type_name.len())];
+    &name[name.bytes().rposition(|byte| byte == b'.').map_or(0, |dot| dot + 1)..]
 }
 
 /// The type of a line that states an exception even outside a traceback.
@@ -139,7 +139,7 @@ pub fn quoted_exception(text: &str) -> Option<&str> {
     if text.starts_with(['{', '[']) {
         return None;
     }
-    let colon = text.find("Error: ").or_else(|| text.find("Exception: "))?;
+    let colon = find(text, "Error: ").or_else(|| find(text, "Exception: "))?;
     let before = text[..colon].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.');
     let quote = before.chars().next_back().filter(|c| QUOTES.contains(c))?;
     // After `=`, `(` or a quoted key it is a string in code or data.

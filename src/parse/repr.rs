@@ -1,11 +1,15 @@
 //! Reads the settings out of Python reprs and JSON, as far as the text goes.
 
+use compact_str::CompactString;
+
+pub type Pair = (CompactString, CompactString);
+
 /// The top-level pairs of `Namespace(a=1)`, `{'a': 1}`, `{"a": 1}` or `a=1, b='x'`.
 ///
 /// Strings are unquoted, booleans are `true` and `false`, `null` is `None`, an enum's repr is its
 /// value, and nested values stay as written. A value that is cut off is left out, since half
 /// of it would mislead.
-pub fn pairs(text: &str) -> Vec<(String, String)> {
+pub fn pairs(text: &str) -> Vec<Pair> {
     let text = text.trim();
     let inside = contents(text);
     let mut rest = inside.unwrap_or(text);
@@ -38,10 +42,11 @@ fn item(text: &str) -> Option<(&str, &str)> {
     let (mut depth, mut angles, mut at) = (0_usize, 0_usize, 0);
     let mut has_key = false;
     while let Some(&byte) = bytes.get(at) {
-        let previous = at.checked_sub(1).map_or(b' ', |before| bytes[before]);
+        let previous = || at.checked_sub(1).map_or(b' ', |before| bytes[before]);
         match byte {
+            b'_' | b'a'..=b'z' => {}
             // An apostrophe within a word opens nothing.
-            b'\'' | b'"' if !previous.is_ascii_alphanumeric() => at += string_len(&text[at..])? - 1,
+            b'\'' | b'"' if !previous().is_ascii_alphanumeric() => at += string_len(&text[at..])? - 1,
             b'(' | b'[' | b'{' => depth += 1,
             b'<' if depth == 0 && bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) => angles += 1,
             b'>' if depth == 0 => angles = angles.saturating_sub(1),
@@ -77,20 +82,20 @@ fn string_len(text: &str) -> Option<usize> {
     None
 }
 
-fn pair(item: &str) -> Option<(String, String)> {
+fn pair(item: &str) -> Option<Pair> {
     let (key, rest) = match string_len(item) {
         Some(end) => (unquote(&item[..end]), item[end..].trim_start().strip_prefix(':')?),
         None => {
             let (key, rest) = item.split_once('=')?;
             // The first key may have the log message before it.
-            (key.rsplit(|c| !is_name(c)).next()?.to_owned(), rest)
+            (key.rsplit(|c| !is_name(c)).next()?.into(), rest)
         }
     };
     let rest = rest.trim();
     (!key.is_empty() && !rest.is_empty()).then(|| (key, value(rest)))
 }
 
-fn value(text: &str) -> String {
+fn value(text: &str) -> CompactString {
     let enum_value = text.strip_prefix('<').and_then(|inside| inside.strip_suffix('>')?.split_once(": "));
     match enum_value.map_or(text, |(_, value)| value) {
         "True" => "true".into(),
@@ -101,12 +106,16 @@ fn value(text: &str) -> String {
     }
 }
 
-fn unquote(literal: &str) -> String {
-    if let Ok(text) = serde_json::from_str(literal) {
-        return text;
+fn unquote(literal: &str) -> CompactString {
+    let inside = &literal[1..literal.len() - 1];
+    if !inside.contains('\\') {
+        return inside.into();
     }
-    let mut text = String::new();
-    let mut chars = literal[1..literal.len() - 1].chars();
+    if let Ok(text) = serde_json::from_str::<String>(literal) {
+        return text.into();
+    }
+    let mut text = CompactString::default();
+    let mut chars = inside.chars();
     while let Some(c) = chars.next() {
         match (c, (c == '\\').then(|| chars.next()).flatten()) {
             (_, Some('n')) => text.push('\n'),

@@ -43,7 +43,10 @@ pub fn digits(input: &str) -> Parsed<'_, &str> {
 }
 
 pub fn number(input: &str) -> Parsed<'_, u32> {
-    digits.map_res(str::parse).parse(input)
+    let value = |digits: &str| {
+        digits.bytes().try_fold(0_u32, |value, digit| value.checked_mul(10)?.checked_add(u32::from(digit - b'0')))
+    };
+    digits.map_opt(value).parse(input)
 }
 
 #[inline]
@@ -119,13 +122,28 @@ pub fn level_letter(input: &str) -> Parsed<'_, Level> {
 
 #[inline]
 pub fn is_path_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-' | b'+' | b'\\' | b'~' | b'@')
+    // A table, since which of the comparisons will hold cannot be guessed.
+    const IS_IN_PATH: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-' | b'+' | b'\\' | b'~' | b'@');
+            byte += 1;
+        }
+        table
+    };
+    IS_IN_PATH[usize::from(byte)]
 }
 
 /// `core.py:946`, `torch/distributed/run.py:982`.
 pub fn location(input: &str) -> Parsed<'_, &str> {
     let file = field(is_path_byte).map_opt(|file| file.contains('.').then_some(()));
     recognize((file, lit(":"), digits)).parse(input)
+}
+
+/// As `str::find`, which is several times slower than `contains` to learn that `wanted` is absent.
+pub fn find(text: &str, wanted: &str) -> Option<usize> {
+    text.contains(wanted).then(|| text.find(wanted))?
 }
 
 /// At most `limit` bytes of `text`, cut between characters.

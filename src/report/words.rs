@@ -28,7 +28,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 /// At most `longest` characters, the last an ellipsis if any were cut.
 pub fn shorten(text: &str, longest: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(longest) {
+    match (text.len() > longest).then(|| text.char_indices().nth(longest)).flatten() {
         None => text.into(),
         Some(_) => text.chars().take(longest.saturating_sub(1)).chain(['…']).collect(),
     }

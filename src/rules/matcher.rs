@@ -1,13 +1,12 @@
 //! Says which rules, facts and markers a line matches.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use regex::bytes::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{
     Literal, Pattern,
-    cache::Cache,
     literals::LiteralSet,
     search::{Groups, Search},
 };
@@ -30,8 +29,11 @@ pub struct Match {
 #[derive(Debug)]
 struct Entry {
     pattern: Arc<Pattern>,
-    owners: Vec<Owner>,
-    search: Search,
+    owners: SmallVec<[Owner; 1]>,
+    /// For a pattern that matches just its literals, the shortest one's.
+    literal_length: Option<usize>,
+    /// Compiled at first use: a run needs a handful of the catalogue's patterns.
+    search: OnceLock<Option<Box<Search>>>,
 }
 
 #[derive(Debug)]
@@ -42,14 +44,13 @@ pub struct Matcher {
     required_by: Vec<usize>,
 }
 
-fn compile(source: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(source).unicode(false).build()
-}
-
-/// A pattern that a rule's expression names, compiled once however many logs are scanned.
-pub fn cached(source: &str) -> Option<Arc<Regex>> {
-    static PATTERNS: Cache<Regex> = Cache::new();
-    PATTERNS.get(source, || compile(source).ok())
+impl Entry {
+    fn find(&self, text: &str) -> Option<(usize, Groups)> {
+        if let Some(length) = self.literal_length {
+            return Some((length, Groups::new()));
+        }
+        self.search.get_or_init(|| Search::new(&self.pattern.source).map(Box::new)).as_ref()?.find(text.as_bytes())
+    }
 }
 
 impl Matcher {
@@ -61,8 +62,10 @@ impl Matcher {
         for (pattern, owner) in patterns {
             let index = *entry_of.entry(pattern.source.as_str()).or_insert(entries.len());
             if index == entries.len() {
-                entries.push(Entry { pattern: Arc::clone(pattern), owners: Vec::new(), search: Search::default() });
                 literals.extend(pattern.literals());
+                let lengths = literals[required_by.len()..].iter().map(|literal| literal.text.len());
+                let (literal_length, search) = (lengths.min().filter(|_| pattern.is_literal), OnceLock::new());
+                entries.push(Entry { pattern: Arc::clone(pattern), owners: SmallVec::new(), literal_length, search });
                 required_by.resize(literals.len(), index);
             }
             entries[index].owners.push(owner);
@@ -77,18 +80,17 @@ impl Matcher {
 
     /// The matches in `text` of the owners that are `wanted`, in catalogue order.
     pub fn matches(&self, text: &str, wanted: impl Fn(Owner) -> bool) -> Vec<Match> {
-        let mut candidates = Vec::new();
+        let mut candidates = SmallVec::<[usize; 16]>::new();
         self.literals.each_in(text.as_bytes(), |literal| {
-            let is_wanted = |entry: &usize| self.entries[*entry].owners.iter().any(|&owner| wanted(owner));
-            let new =
-                self.required_by.get(literal).copied().filter(|entry| !candidates.contains(entry) && is_wanted(entry));
-            candidates.extend(new);
+            if let Some(&entry) = self.required_by.get(literal).filter(|entry| !candidates.contains(entry)) {
+                candidates.push(entry);
+            }
         });
         candidates.sort_unstable();
         let mut matches = Vec::new();
         for entry in candidates.into_iter().map(|index| &self.entries[index]) {
             let mut owners = entry.owners.iter().copied().filter(|&owner| wanted(owner)).peekable();
-            if let Some((length, mut groups)) = entry.search.find(&entry.pattern, text.as_bytes()) {
+            if let Some((length, mut groups)) = owners.peek().and_then(|_| entry.find(text)) {
                 while let Some(owner) = owners.next() {
                     let groups = if owners.peek().is_some() { groups.clone() } else { std::mem::take(&mut groups) };
                     matches.push(Match { owner, length, groups });

@@ -12,7 +12,6 @@ mod syntax;
 mod validate;
 
 use std::{
-    collections::BTreeMap,
     path::Path,
     sync::{Arc, LazyLock},
 };
@@ -101,7 +100,7 @@ pub(crate) struct Knowledge {
     pub markers: Vec<Marker>,
     pub phases: Vec<Phase>,
     pub counters: Vec<Counter>,
-    pub prefer: BTreeMap<String, Vec<String>>,
+    pub prefer: FxHashMap<String, Vec<String>>,
     pub lasting: Vec<String>,
     /// Everything that is looked for on every line.
     pub matcher: Matcher,
@@ -117,7 +116,7 @@ impl Knowledge {
     fn new(files: Vec<RuleFile>) -> Self {
         let mut rules: Vec<Rule> = Vec::new();
         let mut index_of = FxHashMap::default();
-        let (mut remedies, mut values, mut prefer) = (FxHashMap::default(), FxHashMap::default(), BTreeMap::new());
+        let (mut remedies, mut values, mut prefer) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (mut facts, mut markers, mut phases, mut counters) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut lasting = Vec::new();
         for file in files {
@@ -186,7 +185,7 @@ impl Knowledge {
 
     /// How often each counter's text is in `text`.
     pub fn count(&self, text: &[u8]) -> impl Iterator<Item = u64> {
-        self.counters.iter().map(move |counter| literals::count(text, counter.text.as_bytes()))
+        self.counters.iter().map(move |counter| crate::simd::count(text, counter.text.as_bytes()))
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {
@@ -220,8 +219,8 @@ impl Rule {
     }
 
     /// Whether one of `names` is this rule's id or kind.
-    pub fn is_among(&self, names: &[String]) -> bool {
-        names.iter().any(|name| *name == self.id || *name == self.kind)
+    pub fn is_among(&self, names: &[impl AsRef<str>]) -> bool {
+        names.iter().map(AsRef::as_ref).any(|name| name == self.id || name == self.kind)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Evaluates the expressions and templates of rules. Whatever needs an unknown value gives `None`.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use minijinja::{Environment, Error, ErrorKind, Expression, Template, UndefinedBehavior, Value, value::ValueKind};
+use regex::bytes::{Regex, RegexBuilder};
 
-use super::cache::Cache;
+use super::{cache::Cache, search::Search};
 use crate::settings;
 
 /// The variables that vdiag itself gives to rules.
@@ -90,10 +91,8 @@ fn environment(quote: fn(String) -> String) -> Environment<'static> {
     env.add_filter("at_least", |value: f64, bound: f64| number(value.max(bound)));
     env.add_filter("at_most", |value: f64, bound: f64| number(value.min(bound)));
     env.add_filter("divisors", divisors);
-    env.add_filter("find", |text: Value, pattern: &str| {
-        Ok::<_, Error>(find_all(&text, pattern, 1)?.pop().unwrap_or_default())
-    });
-    env.add_filter("find_all", |text: Value, pattern: &str| find_all(&text, pattern, usize::MAX));
+    env.add_filter("find", find);
+    env.add_filter("find_all", find_all);
     env.add_filter("settings_named", settings_named);
     env
 }
@@ -102,11 +101,28 @@ fn unknown() -> Error {
     Error::from(ErrorKind::UndefinedError)
 }
 
+enum Compiled {
+    /// Many conditions only name a value, which takes no machine to look up.
+    Name(String),
+    Expression(Expression<'static, 'static>),
+}
+
+fn compile(source: &str) -> Option<Compiled> {
+    let expression = TEXT.compile_expression_owned(source.to_owned()).ok()?;
+    let is_word = source.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let is_name = is_word
+        && expression.undeclared_variables(false).contains(source)
+        && TEXT.globals().all(|(global, _)| global != source);
+    Some(if is_name { Compiled::Name(source.to_owned()) } else { Compiled::Expression(expression) })
+}
+
 pub fn evaluate(expression: &str, scope: &Value) -> Option<Value> {
-    static EXPRESSIONS: Cache<Expression<'static, 'static>> = Cache::new();
-    let compiled = EXPRESSIONS.get(expression, || TEXT.compile_expression_owned(expression.to_owned()).ok())?;
-    let value = compiled.eval(scope.clone()).ok()?;
-    (!value.is_undefined()).then_some(value)
+    static EXPRESSIONS: Cache<Compiled> = Cache::new();
+    let value = match &*EXPRESSIONS.get(expression, || compile(expression))? {
+        Compiled::Name(name) => scope.get_attr(name),
+        Compiled::Expression(expression) => expression.eval(scope.clone()),
+    };
+    value.ok().filter(|value| !value.is_undefined())
 }
 
 /// Every `when` is known to hold, and no `unless` is.
@@ -121,7 +137,9 @@ pub fn render(template: &str, scope: &Value) -> Option<String> {
     // A compiled template borrows its text. Rule files hold a bounded number of them.
     let compiled = || TEMPLATES.get(template, || TEXT.template_from_str(template.to_owned().leak()).ok());
     let filled = if template.contains('{') { &compiled()?.render(scope.clone()).ok()? } else { template };
-    let text = filled.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut text = String::with_capacity(filled.len());
+    filled.split_whitespace().for_each(|word| text.extend([word, " "]));
+    text.pop();
     (!text.is_empty()).then_some(text)
 }
 
@@ -151,15 +169,25 @@ pub fn text_of(value: &Value) -> Option<String> {
     }
 }
 
+/// As [`text_of`], without copying a string.
+pub fn borrowed_text_of(value: &Value) -> Option<Cow<'_, str>> {
+    value.as_str().map(Cow::Borrowed).or_else(|| text_of(value).map(Cow::Owned))
+}
+
 /// `1,024` and `-0.5` as numbers; not `nan`, `1e5` or `007`, which are more often names.
 pub fn parse_number(text: &str) -> Option<f64> {
     let digits = text.strip_prefix('-').unwrap_or(text);
-    let whole = digits.split('.').next().unwrap_or_default();
-    let plain = digits.starts_with(|c: char| c.is_ascii_digit())
-        && digits.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
-        && (whole.len() == 1 || !whole.starts_with('0'))
-        && whole.split(',').skip(1).all(|group| group.len() == 3);
-    plain.then(|| text.replace(',', "").parse().ok()).flatten()
+    if !digits.starts_with(|c: char| c.is_ascii_digit())
+        || !digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
+    {
+        return None;
+    }
+    let whole = digits.as_bytes().split(|&byte| byte == b'.').next().unwrap_or_default();
+    let is_grouped = whole.split(|&byte| byte == b',').skip(1).all(|group| group.len() == 3);
+    if !is_grouped || matches!(whole, [b'0', _, ..]) {
+        return None;
+    }
+    if digits.contains(',') { text.replace(',', "").parse() } else { text.parse() }.ok()
 }
 
 pub fn number(value: f64) -> Value {
@@ -194,18 +222,22 @@ fn divisors(whole: u64) -> Result<Vec<u64>, Error> {
     Ok(found)
 }
 
-fn find_all(text: &Value, pattern: &str, most: usize) -> Result<Vec<Value>, Error> {
-    let text = text_of(text).ok_or_else(unknown)?;
-    let regex = super::matcher::cached(pattern).ok_or_else(unknown)?;
-    // Most searches find nothing, which is quicker to learn without the groups.
-    if !regex.is_match(text.as_bytes()) {
-        return Ok(Vec::new());
-    }
+fn find(text: &Value, pattern: &str) -> Result<Value, Error> {
+    static PATTERNS: Cache<Search> = Cache::new();
+    let text = borrowed_text_of(text).ok_or_else(unknown)?;
+    let search = PATTERNS.get(pattern, || Search::new(pattern)).ok_or_else(unknown)?;
+    Ok(search.first_group(text.as_bytes()).map(|found| typed("", &found)).unwrap_or_default())
+}
+
+fn find_all(text: &Value, pattern: &str) -> Result<Vec<Value>, Error> {
+    static PATTERNS: Cache<Regex> = Cache::new();
+    let text = borrowed_text_of(text).ok_or_else(unknown)?;
+    let regex = PATTERNS.get(pattern, || RegexBuilder::new(pattern).unicode(false).build().ok()).ok_or_else(unknown)?;
     let first_group = |found: regex::bytes::Captures<'_>| {
         let group = found.iter().skip(1).flatten().next().or(found.get(0))?;
         Some(typed("", &String::from_utf8_lossy(group.as_bytes())))
     };
-    Ok(regex.captures_iter(text.as_bytes()).take(most).filter_map(first_group).collect())
+    Ok(regex.captures_iter(text.as_bytes()).filter_map(first_group).collect())
 }
 
 /// Plain words such as `model` count only when written as a flag or in backticks.

@@ -9,7 +9,9 @@ pub use secrets::{is_secret_name, mask};
 /// Drops escape sequences, control characters and marks that reorder text. A newline is kept,
 /// and a tab becomes a space.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    // With no early exit, the test for plain ASCII is vectorised.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n'));
+    if is_plain || !text.contains(is_unprintable) {
         return Cow::Borrowed(text);
     }
     let mut plain = Vec::with_capacity(text.len());

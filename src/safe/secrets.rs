@@ -29,6 +29,17 @@ const ISSUERS: &[(&str, usize)] = &[
     ("AIza", 30),
 ];
 
+const SHORTEST_ISSUED: usize = {
+    let (mut shortest, mut rest) = (usize::MAX, ISSUERS);
+    while let [(prefix, least), others @ ..] = rest {
+        if prefix.len() + *least < shortest {
+            shortest = prefix.len() + *least;
+        }
+        rest = others;
+    }
+    shortest
+};
+
 /// Words before `token` that make it a piece of a model's text.
 const TEXT_TOKENS: &[&str] = &[
     "added",
@@ -173,8 +184,9 @@ fn is_word(c: char) -> bool {
 }
 
 fn next_word(text: &str, from: usize) -> Option<Range<usize>> {
-    let start = from + text[from..].find(is_word)?;
-    Some(span(text, start, is_word))
+    let (bytes, belongs) = (text.as_bytes(), |byte: &u8| is_word(char::from(*byte)));
+    let start = from + bytes[from..].iter().position(belongs)?;
+    Some(start..start + bytes[start..].iter().take_while(|byte| belongs(byte)).count())
 }
 
 fn span(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
@@ -208,14 +220,15 @@ fn secrets_at(text: &str, word: Range<usize>) -> Vec<Range<usize>> {
 }
 
 fn is_issued(word: &str) -> bool {
-    ISSUERS.iter().filter(|(prefix, least)| word.len() >= prefix.len() + least).any(|(prefix, least)| {
-        word.strip_prefix(prefix).is_some_and(|rest| {
-            // `hf_hub_download` and `hf_overrides` are names, whose words are short.
-            let longest = rest.split(['_', '-']).map(str::len).max().unwrap_or(0);
-            let mixed = rest.contains(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit());
-            longest >= *least || (mixed && *prefix != "hf_")
+    word.len() >= SHORTEST_ISSUED
+        && ISSUERS.iter().filter(|(prefix, least)| word.len() >= prefix.len() + least).any(|(prefix, least)| {
+            word.strip_prefix(prefix).is_some_and(|rest| {
+                // `hf_hub_download` and `hf_overrides` are names, whose words are short.
+                let longest = rest.split(['_', '-']).map(str::len).max().unwrap_or(0);
+                let mixed = rest.contains(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit());
+                longest >= *least || (mixed && *prefix != "hf_")
+            })
         })
-    })
 }
 
 /// Whether a word is too odd to be prose.

@@ -33,7 +33,10 @@ impl Row {
     /// behaves as the one below it.
     pub fn covers(&self, version: Version) -> bool {
         let version = version.max(RELEASES[0]);
-        let mut spans = self.spans.split(',').filter_map(|span| span.split_once(".."));
+        let mut spans = self.spans.split(',').filter_map(|span| {
+            let dots = span.as_bytes().array_windows().position(|pair| pair == b"..")?;
+            Some((&span[..dots], &span[dots + 2..]))
+        });
         spans.any(|(first, gone)| {
             Version::parse(first).is_none_or(|first| first <= version)
                 && Version::parse(gone).is_none_or(|gone| version < gone)

@@ -28,7 +28,7 @@ fn window_at(text: &[u8], at: usize) -> u64 {
 /// A window's slot, and its tag.
 fn hash(window: u64) -> (usize, u32) {
     let mixed = window.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((mixed >> (64 - FILTER_BITS)) as usize, (mixed >> 17) as u32)
+    ((mixed >> (64 - FILTER_BITS)) as usize, mixed as u32)
 }
 
 fn bucket(window: u64) -> usize {

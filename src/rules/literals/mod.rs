@@ -5,14 +5,12 @@
 
 mod long;
 mod short;
-#[cfg_attr(not(target_arch = "x86_64"), path = "narrow.rs")]
-mod wide;
 
 use long::Long;
 use short::Short;
-use wide::Wide;
 
 use super::{LONG, Literal};
+use crate::simd::Simd;
 
 const FEW: usize = 24;
 
@@ -52,10 +50,10 @@ pub struct LiteralSet {
 
 impl LiteralSet {
     pub fn new(literals: &[Literal<'_>]) -> Self {
-        Self::with(literals, Wide::detect())
+        Self::with(literals, Simd::available().next())
     }
 
-    fn with(literals: &[Literal<'_>], wide: Option<Wide>) -> Self {
+    fn with(literals: &[Literal<'_>], simd: Option<Simd>) -> Self {
         let mut all = Literals { text: Vec::new(), starts: vec![0] };
         for literal in literals {
             all.text.extend_from_slice(literal.text);
@@ -63,7 +61,7 @@ impl LiteralSet {
         }
         // One pass is enough for a few literals, whatever their length.
         let long_from = if literals.len() <= FEW { usize::MAX } else { LONG };
-        Self { literals: all, long: Long::new(literals, long_from), short: Short::new(literals, long_from, wide) }
+        Self { literals: all, long: Long::new(literals, long_from), short: Short::new(literals, long_from, simd) }
     }
 
     /// Calls `found` with the index of each literal in `text`, perhaps more than once.
@@ -79,19 +77,6 @@ impl LiteralSet {
     pub fn cursor<'a>(&'a self, text: &'a [u8]) -> Cursor<'a> {
         Cursor { set: self, text, long: None, short: None }
     }
-}
-
-/// How many places in `text` start with `wanted`, which is not empty.
-pub fn count(text: &[u8], wanted: &[u8]) -> u64 {
-    count_with(text, wanted, Wide::detect())
-}
-
-fn count_with(text: &[u8], wanted: &[u8], wide: Option<Wide>) -> u64 {
-    wide.and_then(|wide| wide.count(text, wanted)).unwrap_or_else(|| {
-        let finder = memchr::memmem::Finder::new(wanted);
-        let after = |&at: &usize| Some(at + 1 + finder.find(&text[at + 1..])?);
-        std::iter::successors(finder.find(text), after).count() as u64
-    })
 }
 
 /// Steps through the hits in one text, searching no byte twice.
@@ -128,13 +113,17 @@ mod tests {
         #[test]
         fn finds_what_a_plain_search_finds(
             texts in prop::collection::vec("[abé]{3,16}", 1..200),
-            text in "[abé\n]{0,40}[abé]{0,200}",
-            wide in prop::sample::select(vec![None, Wide::detect()]),
+            text in "[abé\n]{0,40}[cd]{0,1200}[abé]{0,200}",
+            is_ascii: bool,
+            simd in prop::sample::select(crate::simd::every_way()),
         ) {
+            let spelled = |text: &String| text.replace('é', if is_ascii { "ef" } else { "é" });
+            let (mut texts, text): (Vec<_>, _) = (texts.iter().map(spelled).collect(), spelled(&text));
+            texts.retain(|text| !is_ascii || text.len() >= ANCHOR);
             let last_piece = |length: usize| length.saturating_sub(if length < LONG { ANCHOR } else { LONG });
             let literals: Vec<_> =
                 texts.iter().map(|text| Literal { text: text.as_bytes(), piece_start: last_piece(text.len()) }).collect();
-            let set = LiteralSet::with(&literals, wide);
+            let set = LiteralSet::with(&literals, simd);
             let mut found = BTreeSet::new();
             set.each_in(text.as_bytes(), |id| _ = found.insert(id));
             let expected: BTreeSet<usize> = (0..texts.len()).filter(|&id| text.contains(&texts[id])).collect();
@@ -143,16 +132,6 @@ mod tests {
             let line_of = |at: usize| (at < text.len()).then(|| text.bytes().take(at).filter(|&byte| byte == b'\n').count());
             let first = texts.iter().filter_map(|literal| text.find(literal)).min().unwrap_or(text.len());
             prop_assert_eq!(line_of(set.cursor(text.as_bytes()).next_from(0)), line_of(first));
-        }
-
-        #[test]
-        fn counts_what_a_plain_search_counts(
-            text in "[ab]{0,400}",
-            wanted in "[ab]{1,6}",
-            wide in prop::sample::select(vec![None, Wide::detect()]),
-        ) {
-            let expected = text.as_bytes().windows(wanted.len()).filter(|span| *span == wanted.as_bytes()).count();
-            prop_assert_eq!(count_with(text.as_bytes(), wanted.as_bytes(), wide), expected as u64);
         }
     }
 }

@@ -3,11 +3,13 @@
 
 use aho_corasick::{AhoCorasick, MatchKind, packed};
 
-use super::{
-    Literals, Piece,
-    wide::{Tables, Wide},
+use super::{Literals, Piece};
+use crate::{
+    rules::{ANCHOR, Literal},
+    simd::{AnchorSearch, Simd},
 };
-use crate::rules::{ANCHOR, Literal};
+
+const SLOT_BITS: u32 = 12;
 
 #[derive(Debug)]
 pub struct Short {
@@ -18,14 +20,48 @@ pub struct Short {
 
 #[derive(Debug)]
 enum Searcher {
-    /// With each anchor as a number, and the mask of its length.
-    Wide(Wide, Tables, Vec<(u32, u32)>),
-    Simd(packed::Searcher),
+    Own(AnchorSearch, Anchors),
+    Packed(packed::Searcher),
     Automaton(AhoCorasick),
 }
 
+/// Tells which anchor, if any, is at a place where one may be.
+#[derive(Debug)]
+struct Anchors {
+    /// Each as a number, with the mask of its length.
+    numbers: Vec<(u32, u32)>,
+    /// A bit for the hash of each text that starts with one.
+    slots: Box<[u64; (1 << SLOT_BITS) / 64]>,
+}
+
+fn slot(number: u32) -> usize {
+    (number.wrapping_mul(0x9e37_79b1) >> (32 - SLOT_BITS)) as usize
+}
+
+impl Anchors {
+    fn new(anchors: &[&[u8]]) -> Self {
+        let numbers: Vec<_> =
+            anchors.iter().map(|anchor| (number(anchor), number(&[u8::MAX; ANCHOR][..anchor.len()]))).collect();
+        let mut slots = Box::new([0; _]);
+        for &(anchor, mask) in &numbers {
+            // An anchor lacks one byte at most.
+            for slot in (0..=!mask >> 24).map(|last| slot(anchor | last << 24)) {
+                slots[slot / 64] |= 1 << (slot % 64);
+            }
+        }
+        Self { numbers, slots }
+    }
+
+    #[inline]
+    fn starting(&self, text: &[u8]) -> Option<usize> {
+        let here = text.first_chunk().map_or_else(|| number(text), |&bytes| u32::from_le_bytes(bytes));
+        let is_likely = self.slots[slot(here) / 64] >> (slot(here) % 64) & 1 == 1;
+        is_likely.then(|| self.numbers.iter().position(|&(anchor, mask)| here & mask == anchor))?
+    }
+}
+
 impl Short {
-    pub fn new(literals: &[Literal<'_>], long_from: usize, wide: Option<Wide>) -> Self {
+    pub fn new(literals: &[Literal<'_>], long_from: usize, simd: Option<Simd>) -> Self {
         let mut short: Vec<_> =
             literals.iter().enumerate().filter(|(_, literal)| literal.text.len() < long_from).collect();
         short.sort_by_key(|(_, literal)| literal.text.len());
@@ -42,15 +78,11 @@ impl Short {
             });
             pieces[index].push(Piece { literal: id as u32, offset: offset as u32 });
         }
-        let simd = || packed::Config::new().heuristic_pattern_limits(false).builder().extend(&anchors).build();
+        let own = || Some(Searcher::Own(AnchorSearch::new(simd?, &anchors)?, Anchors::new(&anchors)));
+        let packed = || packed::Config::new().heuristic_pattern_limits(false).builder().extend(&anchors).build();
         let automaton = || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&anchors).ok();
-        let numbers =
-            || anchors.iter().map(|anchor| (number(anchor), number(&[u8::MAX; ANCHOR][..anchor.len()]))).collect();
-        let searcher = match wide {
-            _ if anchors.is_empty() => None,
-            Some(wide) => Some(Searcher::Wide(wide, Tables::new(&anchors), numbers())),
-            None => simd().map(Searcher::Simd).or_else(|| automaton().map(Searcher::Automaton)),
-        };
+        let best = || own().or_else(|| packed().map(Searcher::Packed)).or_else(|| automaton().map(Searcher::Automaton));
+        let searcher = (!anchors.is_empty()).then(best).flatten();
         Self { pieces, searcher }
     }
 
@@ -63,16 +95,11 @@ impl Short {
         let mut from = 0;
         loop {
             let anchor = match self.searcher.as_ref()? {
-                Searcher::Wide(wide, tables, anchors) => {
-                    return wide.find(tables, text, &mut |at| {
-                        let here = number(&text[at..]);
-                        anchors
-                            .iter()
-                            .position(|&(anchor, mask)| here & mask == anchor)
-                            .is_some_and(|anchor| confirm(anchor, at))
-                    });
+                Searcher::Own(search, anchors) => {
+                    return search
+                        .find(text, |at| anchors.starting(&text[at..]).is_some_and(|anchor| confirm(anchor, at)));
                 }
-                Searcher::Simd(searcher) => searcher.find(&text[from..]),
+                Searcher::Packed(searcher) => searcher.find(&text[from..]),
                 Searcher::Automaton(searcher) => searcher.find(&text[from..]),
             }?;
             let at = from + anchor.start();

@@ -1,10 +1,5 @@
-//! The two searches that AVX-512 does several times faster than the portable code does.
-//!
-//! Its byte permutation looks 64 bytes up in a 128-entry table at once, where the portable search
-//! has to work on half-bytes and stops at far more false candidates; and counting needs no stop at
-//! all. On a server's log these take 102 and 22 ms for 512 MiB, against 15 and 12 ms here.
-//!
-//! The only unsafe step is calling a function that needs the instructions, after checking for them.
+//! The searches in AVX-512. Its byte permutation looks 64 bytes up in a 128-entry table at once, where
+//! AVX2 has to work on half-bytes and stops at more false candidates.
 
 use std::arch::x86_64::{
     __m512i, _mm512_and_si512, _mm512_or_si512, _mm512_permutex2var_epi8, _mm512_set1_epi8, _mm512_setr_epi64,
@@ -17,11 +12,7 @@ const LANES: usize = 64;
 /// Anchors fall into groups, eight to a bank: one bit each in a table's bytes.
 const BANKS: usize = 2;
 const GROUPS: usize = 8 * BANKS;
-const LONGEST_COUNTED: usize = 5;
-
-/// Exists only where the processor has the instructions.
-#[derive(Clone, Copy, Debug)]
-pub struct Wide(());
+pub const LONGEST_COUNTED: usize = 5;
 
 /// For each byte of an anchor, the groups that have each 7-bit value there.
 #[derive(Debug)]
@@ -45,28 +36,6 @@ impl Tables {
     }
 }
 
-#[allow(unsafe_code)]
-impl Wide {
-    pub fn detect() -> Option<Self> {
-        let has_all = is_x86_feature_detected!("avx512vbmi")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("popcnt");
-        has_all.then_some(Self(()))
-    }
-
-    /// The first place where an anchor may start and `confirm` agrees.
-    pub fn find(self, tables: &Tables, text: &[u8], confirm: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
-        // SAFETY: `detect` found the instructions, or there would be no `self`.
-        unsafe { find(tables, text, confirm) }
-    }
-
-    /// How many places in `text` start with `wanted`; none if that is too long for this search.
-    pub fn count(self, text: &[u8], wanted: &[u8]) -> Option<u64> {
-        // SAFETY: as in `find`.
-        (1..=LONGEST_COUNTED).contains(&wanted.len()).then(|| unsafe { count(text, wanted) })
-    }
-}
-
 /// The first 64 bytes; this compiles to one load.
 #[target_feature(enable = "avx512bw")]
 fn load(bytes: &[u8]) -> __m512i {
@@ -76,7 +45,7 @@ fn load(bytes: &[u8]) -> __m512i {
 }
 
 #[target_feature(enable = "avx512bw,avx512vbmi")]
-fn find(tables: &Tables, text: &[u8], confirm: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
+pub fn find(tables: &Tables, text: &[u8], confirm: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
     const SPAN: usize = LANES + ANCHOR - 1;
     let mut halves = [[[_mm512_set1_epi8(0); 2]; ANCHOR]; BANKS];
     for (halves, table) in halves.as_flattened_mut().iter_mut().zip(tables.0.as_flattened()) {
@@ -123,7 +92,7 @@ fn first_confirmed(mut places: u64, start: usize, end: usize, confirm: &mut dyn 
 }
 
 #[target_feature(enable = "avx512bw,popcnt")]
-fn count(mut text: &[u8], wanted: &[u8]) -> u64 {
+pub fn count(mut text: &[u8], wanted: &[u8]) -> u64 {
     // A shorter text has its first byte compared again, so that the loop below has a fixed length.
     let mut bytes = [(0, _mm512_set1_epi8(wanted[0].cast_signed())); LONGEST_COUNTED];
     for (place, &byte) in wanted.iter().enumerate() {

@@ -1,0 +1,127 @@
+//! The searches in AVX2. They branch as little as they can on what they find, since a wrong guess costs as much as
+//! several vectors.
+
+use std::arch::x86_64::{
+    __m256i, _mm256_and_si256, _mm256_cmpeq_epi8, _mm256_extract_epi64, _mm256_movemask_epi8, _mm256_or_si256,
+    _mm256_sad_epu8, _mm256_set1_epi8, _mm256_setr_epi64x, _mm256_setzero_si256, _mm256_shuffle_epi8,
+    _mm256_srli_epi16, _mm256_sub_epi8,
+};
+
+use super::nibbles::Tables;
+use crate::rules::ANCHOR;
+
+const LANES: usize = 32;
+const SPAN: usize = LANES + ANCHOR - 1;
+/// Vectors that are searched before their candidates are looked at.
+const STRETCH: usize = 32;
+
+/// The first 32 bytes; this compiles to one load.
+#[target_feature(enable = "avx2")]
+fn load(bytes: &[u8]) -> __m256i {
+    let words = bytes[..LANES].as_chunks::<8>().0;
+    let word = |index: usize| i64::from_le_bytes(words[index]);
+    _mm256_setr_epi64x(word(0), word(1), word(2), word(3))
+}
+
+#[target_feature(enable = "avx2")]
+fn load_twice(table: &[u8; LANES / 2]) -> __m256i {
+    let words = table.as_chunks::<8>().0;
+    let (low, high) = (i64::from_le_bytes(words[0]), i64::from_le_bytes(words[1]));
+    _mm256_setr_epi64x(low, high, low, high)
+}
+
+/// A bit for each of the first 32 places at which an anchor may start.
+#[target_feature(enable = "avx2")]
+fn candidates<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], span: &[u8; SPAN]) -> u32 {
+    let half = _mm256_set1_epi8(15);
+    let mut groups = _mm256_set1_epi8(-1);
+    for (place, &[by_low, by_high]) in halves.iter().enumerate() {
+        let bytes = load(&span[place..]);
+        // The shuffle ignores the high half by itself, but gives no group for a byte outside ASCII.
+        let low = if ASCII { bytes } else { _mm256_and_si256(bytes, half) };
+        let high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), half);
+        let both = _mm256_and_si256(_mm256_shuffle_epi8(by_low, low), _mm256_shuffle_epi8(by_high, high));
+        groups = _mm256_and_si256(groups, both);
+    }
+    !_mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256())).cast_unsigned()
+}
+
+fn bits(set: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut set = set.into();
+    std::iter::from_fn(move || {
+        let bit = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        bit
+    })
+}
+
+#[target_feature(enable = "avx2")]
+pub fn find<const ASCII: bool>(tables: &Tables, text: &[u8], mut confirm: impl FnMut(usize) -> bool) -> Option<usize> {
+    let mut halves = [[_mm256_setzero_si256(); 2]; ANCHOR];
+    for (half, table) in halves.as_flattened_mut().iter_mut().zip(tables.halves.as_flattened()) {
+        *half = load_twice(table);
+    }
+    let mut places = [0; STRETCH];
+    let mut start = 0;
+    while text.len() - start >= SPAN {
+        let (mut rest, mut with_any) = (&text[start..], 0_u32);
+        for (index, found) in places.iter_mut().enumerate() {
+            let Some(span) = rest.first_chunk() else { break };
+            *found = candidates::<ASCII>(&halves, span);
+            with_any |= u32::from(*found != 0) << index;
+            rest = &rest[LANES..];
+        }
+        for index in bits(with_any) {
+            if let Some(at) = bits(places[index]).map(|bit| start + index * LANES + bit).find(|&at| confirm(at)) {
+                return Some(at);
+            }
+        }
+        start = text.len() - rest.len();
+    }
+    // No anchor is shorter than three bytes, so none starts past this span's 32 places.
+    let mut padded = [0; SPAN];
+    padded[..text.len() - start].copy_from_slice(&text[start..]);
+    bits(candidates::<ASCII>(&halves, &padded)).map(|bit| start + bit).find(|&at| at < text.len() && confirm(at))
+}
+
+#[target_feature(enable = "avx2")]
+pub fn find_either(text: &[u8], wanted: [u8; 2], mut confirm: impl FnMut(usize) -> bool) -> Option<usize> {
+    let [one, other] = wanted.map(|byte| _mm256_set1_epi8(byte.cast_signed()));
+    let places = |bytes| {
+        let equal = _mm256_or_si256(_mm256_cmpeq_epi8(load(bytes), one), _mm256_cmpeq_epi8(load(bytes), other));
+        u64::from(_mm256_movemask_epi8(equal).cast_unsigned())
+    };
+    let (pairs, _) = text.as_chunks::<{ 2 * LANES }>();
+    for (index, pair) in pairs.iter().enumerate() {
+        let found = places(&pair[..]) | places(&pair[LANES..]) << LANES;
+        if let Some(at) = bits(found).map(|bit| index * 2 * LANES + bit).find(|&at| confirm(at)) {
+            return Some(at);
+        }
+    }
+    (pairs.as_flattened().len()..text.len()).find(|&at| wanted.contains(&text[at]) && confirm(at))
+}
+
+#[target_feature(enable = "avx2")]
+pub fn count<const LENGTH: usize>(mut text: &[u8], wanted: [u8; LENGTH]) -> u64 {
+    let bytes = wanted.map(|byte| _mm256_set1_epi8(byte.cast_signed()));
+    let mut total = 0;
+    while text.len() >= LANES + LENGTH {
+        let mut counts = _mm256_setzero_si256();
+        // Each lane counts in one byte, so the lanes are added up before one can overflow.
+        let mut rest = &text[..text.len().min(usize::from(u8::MAX) * LANES)];
+        let length = rest.len();
+        while rest.len() >= LANES + LENGTH {
+            let mut equal = _mm256_set1_epi8(-1);
+            for (place, &byte) in bytes.iter().enumerate() {
+                equal = _mm256_and_si256(equal, _mm256_cmpeq_epi8(load(&rest[place..]), byte));
+            }
+            counts = _mm256_sub_epi8(counts, equal);
+            rest = &rest[LANES..];
+        }
+        let sums = _mm256_sad_epu8(counts, _mm256_setzero_si256());
+        total += _mm256_extract_epi64(sums, 0) + _mm256_extract_epi64(sums, 1);
+        total += _mm256_extract_epi64(sums, 2) + _mm256_extract_epi64(sums, 3);
+        text = &text[length - rest.len()..];
+    }
+    total.cast_unsigned() + text.array_windows().filter(|span| **span == wanted).count() as u64
+}
