@@ -6,6 +6,8 @@ mod finding;
 mod history;
 mod listing;
 mod run;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::sync::Arc;

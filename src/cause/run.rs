@@ -67,18 +67,23 @@ impl<'k> Verdict<'k> {
         let matters = |sighting: &&Arc<Sighting>| {
             detail == Detail::Full || !(sighting.after_shutdown && context.run.has_started())
         };
-        let found = context
-            .run
-            .sightings
-            .iter()
-            .filter(matters)
-            .filter_map(|sighting| Finding::of(knowledge, &context, sighting));
-        let mut findings: Vec<_> = found
-            .map(|finding| (standing_of(&finding), finding))
-            .map(|(standing, finding)| (finding, standing))
-            .collect();
-        findings.sort_by_key(|(finding, _)| finding.sighting().first);
-        let mut verdict = Self { log, context, findings, outcome: Outcome::Ok, root: None };
+        let mut sightings: Vec<_> = context.run.sightings.iter().filter(matters).collect();
+        sightings.sort_by_key(|sighting| sighting.first);
+        let mut verdict =
+            Self { log, context: Arc::clone(&context), findings: Vec::new(), outcome: Outcome::Ok, root: None };
+        // The first direct claim is the root unless something later unseats it, and a headline needs no more.
+        let mut may_stop = detail == Detail::Headline;
+        for finding in sightings.into_iter().filter_map(|sighting| Finding::of(knowledge, &context, sighting)) {
+            let standing = standing_of(&finding);
+            let is_first_direct =
+                may_stop && standing == Standing::Open && verdict.claim_of(&finding) == Some(Claim::Direct);
+            let is_settled = is_first_direct && !could_be_unseated(knowledge, &finding);
+            may_stop &= !is_first_direct;
+            verdict.findings.push((finding, standing));
+            if is_settled {
+                break;
+            }
+        }
         verdict.decide();
         if is_last
             && !matches!(verdict.outcome, Outcome::Failed | Outcome::Stalled)
@@ -253,6 +258,18 @@ impl<'k> Verdict<'k> {
         });
         costs.min().map(|(.., index)| index)
     }
+}
+
+/// Whether the run's other findings could keep a direct claim from being the root of a plain failure.
+fn could_be_unseated(knowledge: &Knowledge, finding: &Finding<'_>) -> bool {
+    let hits = finding.scope.context.run.sightings.iter().flat_map(|sighting| &sighting.hits);
+    let mut possible = hits.map(|hit| &knowledge.rules[hit.rule]).chain(knowledge.best_first(Trigger::Error));
+    let may_be_second_hand = finding.class == Class::Unknown && finding.sighting().level.is_some();
+    may_be_second_hand
+        || finding.was_printed_by_its_script()
+        || possible.any(|other| {
+            other.role == Role::Wait || finding.rule.is_among(&other.causes) || other.is_among(&finding.rule.fallout_of)
+        })
 }
 
 fn standing_of(finding: &Finding<'_>) -> Standing {
