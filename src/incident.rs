@@ -39,6 +39,8 @@ pub struct Incident {
     notes: Vec<String>,
     has_text: bool,
     pub(crate) detail: Detail,
+    /// Nothing else keeps the other cores busy, so a long piece may be read and searched at once.
+    pub(crate) may_take_a_thread: bool,
 }
 
 /// Why a source could not be read.
@@ -64,6 +66,7 @@ impl Incident {
             notes: Vec::new(),
             has_text: false,
             detail: Detail::Full,
+            may_take_a_thread: false,
         }
     }
 
@@ -92,7 +95,11 @@ impl Incident {
     ) -> (Result<Reading, ReadError>, bool) {
         let mut splice = std::mem::take(&mut self.splice);
         let had_text = std::mem::take(&mut self.has_text);
-        let reading = splice.read(log, file, reader, &mut |block| self.feed(log, block));
+        let reading = if self.may_take_a_thread {
+            input::relayed(|sink| splice.read(log, file, reader, sink), &mut |block| self.feed(log, block))
+        } else {
+            splice.read(log, file, reader, &mut |block| self.feed(log, block))
+        };
         let has_text = self.has_text;
         (self.splice, self.has_text) = (splice, had_text || has_text);
         reading.iter().flat_map(|reading| &reading.notes).for_each(|note| self.note_on(file, note));

@@ -61,6 +61,7 @@ pub fn finish(incident: Incident, options: &Options) -> anyhow::Result<Status> {
 pub fn read_files(paths: &[PathBuf], options: &Options) -> anyhow::Result<Incident> {
     let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
     let mut incident = options.incident(&names.join(", "))?;
+    incident.may_take_a_thread = true;
     for (index, log) in reading_order(&names) {
         let (path, name) = (&paths[index], &names[index]);
         if path == Path::new("-") {

@@ -1,6 +1,6 @@
 //! Tells binary data from text, by name where it has a signature.
 
-use super::InputError;
+use super::{InputError, escape::ESC};
 
 /// An offset, the bytes found there, and what they announce.
 const SIGNATURES: &[(usize, &[u8], &str)] = &[
@@ -49,7 +49,10 @@ impl TextCheck {
     pub fn feed(&mut self, bytes: &[u8]) -> Result<(), InputError> {
         let sample = &bytes[..bytes.len().min(SAMPLE - self.seen)];
         self.seen += sample.len();
-        self.strays += sample.iter().filter(|byte| matches!(byte, 1..=6 | 0x10..=0x1a | 0x1c..=0x1f | 0x7f)).count();
+        // Written so that it is vectorised: no branch, and sums that fit in a byte.
+        let is_stray = |&byte: &u8| (byte.wrapping_sub(1) < 6) | (byte >> 4 == 1) & (byte != ESC) | (byte == 0x7f);
+        let strays_in = |some: &[u8]| usize::from(some.iter().fold(0_u8, |sum, byte| sum + u8::from(is_stray(byte))));
+        self.strays += sample.chunks(128).map(strays_in).sum::<usize>();
         // A log truncated under its writer starts with a run of NULs, so a run counts once.
         let starts_run = |&at: &usize| at.checked_sub(1).map_or(!self.after_nul, |before| sample[before] != 0);
         self.strays += memchr::memchr_iter(0, sample).filter(starts_run).count();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
+use std::ops::Range;
 
 use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
@@ -18,6 +19,32 @@ pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
         text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
     }
     Cow::Owned(text)
+}
+
+/// As [`to_text`] for some lines of a block, in order. They come in bunches, which are quicker to check at once.
+pub struct LineDecoder<'a> {
+    block: &'a [u8],
+    checked: Range<usize>,
+    /// What was checked, if it is UTF-8.
+    text: &'a str,
+}
+
+impl<'a> LineDecoder<'a> {
+    const BUNCH: usize = 2048;
+
+    pub fn new(block: &'a [u8]) -> Self {
+        Self { block, checked: 0..0, text: "" }
+    }
+
+    pub fn line(&mut self, line: Range<usize>) -> Cow<'a, str> {
+        if line.end > self.checked.end {
+            let ahead = &self.block[line.end..self.block.len().min(line.end + Self::BUNCH)];
+            self.checked = line.start..line.end + memchr::memrchr(b'\n', ahead).unwrap_or(0);
+            self.text = simdutf8::basic::from_utf8(&self.block[self.checked.clone()]).unwrap_or_default();
+        }
+        let within = self.text.get(line.start - self.checked.start..line.end - self.checked.start);
+        within.map_or_else(|| to_text(&self.block[line]), Cow::Borrowed)
+    }
 }
 
 /// Joins `head` and `rest` again, as UTF-8 with no byte order mark.

@@ -13,6 +13,7 @@ mod feed;
 mod inflate;
 mod lines;
 mod order;
+mod relay;
 mod router;
 mod source;
 mod table;
@@ -22,9 +23,10 @@ mod unwrap;
 
 use std::io::{self, Read};
 
-pub use encoding::to_text;
+pub use encoding::{LineDecoder, to_text};
 pub use escape::strip as strip_escapes;
 pub use feed::Feed;
+pub use relay::relayed;
 pub use source::Compression;
 
 /// A run of whole lines from one container, free of envelopes and colour codes.

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 pub type Span = Range<usize>;
 
 /// Replaces a span of the launch.
@@ -97,10 +99,26 @@ pub fn escaped(text: &str, escapes: &[Escape]) -> String {
 pub struct Excerpt {
     pub text: String,
     pub escapes: Vec<Escape>,
-    /// For each byte of `text`, what wrote it.
-    origins: Vec<Span>,
+    /// They cover `text` in order, and none is empty.
+    stretches: SmallVec<[Stretch; 1]>,
     /// Where text would go if there is none.
     start: usize,
+}
+
+/// Some bytes of an excerpt, and what wrote them.
+#[derive(Clone, Debug)]
+struct Stretch {
+    bytes: Span,
+    written: Span,
+    /// Each byte was written as itself, where otherwise each stands for all that was written.
+    is_verbatim: bool,
+}
+
+impl Stretch {
+    fn written_for(&self, bytes: Span) -> Span {
+        let moved = |at: usize| self.written.start + (at - self.bytes.start);
+        if self.is_verbatim { moved(bytes.start)..moved(bytes.end) } else { self.written.clone() }
+    }
 }
 
 impl Excerpt {
@@ -114,20 +132,40 @@ impl Excerpt {
         excerpt
     }
 
-    pub fn push_verbatim(&mut self, text: &str, at: usize) {
+    fn push(&mut self, text: &str, written: Span, is_verbatim: bool) {
+        let start = self.text.len();
         self.text += text;
-        self.origins.extend((at..at + text.len()).map(|byte| byte..byte + 1));
+        match self.stretches.last_mut() {
+            _ if text.is_empty() => {}
+            Some(last) if is_verbatim && last.is_verbatim && last.written.end == written.start => {
+                (last.bytes.end, last.written.end) = (self.text.len(), written.end);
+            }
+            _ => self.stretches.push(Stretch { bytes: start..self.text.len(), written, is_verbatim }),
+        }
+    }
+
+    pub fn push_verbatim(&mut self, text: &str, at: usize) {
+        self.push(text, at..at + text.len(), true);
     }
 
     /// Adds text that an escape or a variable stands for.
     pub fn push_meaning(&mut self, text: &str, written: Span) {
-        self.text += text;
-        self.origins.extend(std::iter::repeat_n(written, text.len()));
+        self.push(text, written, false);
     }
 
     pub fn push_from(&mut self, other: &Self, range: Span) {
-        self.text += &other.text[range.clone()];
-        self.origins.extend_from_slice(&other.origins[range]);
+        for stretch in other.stretches_from(range.start).iter().take_while(|stretch| stretch.bytes.start < range.end) {
+            let shared = stretch.bytes.start.max(range.start)..stretch.bytes.end.min(range.end);
+            self.push(&other.text[shared.clone()], stretch.written_for(shared), stretch.is_verbatim);
+        }
+    }
+
+    fn stretches_from(&self, byte: usize) -> &[Stretch] {
+        &self.stretches[self.stretches.partition_point(|stretch| stretch.bytes.end <= byte)..]
+    }
+
+    fn origin(&self, byte: usize) -> Span {
+        self.stretches_from(byte)[0].written_for(byte..byte + 1)
     }
 
     pub fn slice(&self, range: Span) -> Self {
@@ -138,13 +176,13 @@ impl Excerpt {
 
     /// The span of the launch that a range of this text came from.
     pub fn span(&self, range: Span) -> Span {
-        let end_of = |end: usize| end.checked_sub(1).map(|last| self.origins[last].end);
+        let end_of = |end: usize| end.checked_sub(1).map(|last| self.origin(last).end);
         if range.is_empty() {
-            let at = end_of(range.start).or(self.origins.first().map(|first| first.start));
+            let at = end_of(range.start).or(self.stretches.first().map(|first| first.written.start));
             let at = at.unwrap_or(self.start);
             return at..at;
         }
-        let start = self.origins[range.start].start;
+        let start = self.origin(range.start).start;
         start..end_of(range.end).unwrap_or(start).max(start)
     }
 }

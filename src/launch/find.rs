@@ -57,7 +57,7 @@ const SUGGESTIONS: [&str; 12] = [
 /// Each launch with the line on which it starts, in order. Its settings' lines are the text's too.
 pub fn find_in(text: &str) -> Vec<(u64, Launch)> {
     static ALL_SIGNS: LazyLock<LiteralSet> =
-        LazyLock::new(|| LiteralSet::new(&SIGNS.map(|(sign, _)| Literal::new(sign))));
+        LazyLock::new(|| LiteralSet::new(&SIGNS.map(|(sign, _)| (Literal::new(sign), None))));
     let mut is_present = [false; SIGNS.len()];
     ALL_SIGNS.each_in(text.as_bytes(), |sign| is_present[sign] = true);
     let present = SIGNS.iter().zip(is_present).filter(|(_, is_present)| *is_present);

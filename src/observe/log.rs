@@ -6,7 +6,7 @@ use super::{Hit, Member, Run, Sighting, excerpt::Excerpt, positions::Positions, 
 use crate::{
     input::{Block, to_text},
     parse::{Event, Exception, Level, Line, Parser, Record},
-    rules::{Knowledge, Match, Meaning, Owner},
+    rules::{Knowledge, Match, Matches, Meaning, Owner, Watch},
 };
 
 /// Older runs of a crash loop are only counted.
@@ -34,7 +34,7 @@ pub struct Log {
     positions: Positions,
     excerpt: Excerpt,
     /// A line that opens a new run, held back until the old run's tracebacks are closed.
-    boundary: Option<(u64, Process, Vec<Match>)>,
+    boundary: Option<(u64, Process, Matches)>,
     covers: VecDeque<(u64, Process, Hit)>,
 }
 
@@ -91,19 +91,20 @@ impl Log {
     }
 
     pub(super) fn record(&mut self, knowledge: &Knowledge, record: &Record<'_>, watch_work: bool) {
-        let mut matches = knowledge.matcher.matches(record.message, |_| true);
+        let (candidates, mut matches) = (knowledge.matcher.candidates(record.message), Matches::new());
+        candidates.add_matches(Watch::Always, |_| true, &mut matches);
         if watch_work {
-            matches.extend(knowledge.serving.matches(record.message, |_| true));
+            candidates.add_matches(Watch::Serving, |_| true, &mut matches);
         }
         if self.may_be_prose(record.line) {
-            matches.extend(knowledge.prose.matches(record.message, |_| true));
+            candidates.add_matches(Watch::Prose, |_| true, &mut matches);
         }
         let is_error = record.prefix.level >= Some(Level::Error);
         if matches.is_empty() && !is_error {
             return;
         }
         if is_error || matches.iter().any(|found| matches!(found.owner, Owner::Rule(_))) {
-            matches.extend(knowledge.routine.matches(record.message, |_| true));
+            candidates.add_matches(Watch::Routine, |_| true, &mut matches);
         }
         let process = Process::new(record.prefix.process, record.prefix.pid, record.prefix.rank);
         if self.boundary.is_none() && self.opens_run(knowledge, &matches) {
@@ -129,8 +130,10 @@ impl Log {
         let mut sighting = Sighting::of_exception(exception, process);
         for (index, member) in sighting.members.iter_mut().enumerate() {
             for (number, line) in member.lines.iter_mut().enumerate() {
-                let mut matches = knowledge.matcher.matches(&line.text, |_| true);
-                matches.extend(knowledge.routine.matches(&line.text, |_| true));
+                let (candidates, mut matches) = (knowledge.matcher.candidates(&line.text), Matches::new());
+                candidates.add_matches(Watch::Always, |_| true, &mut matches);
+                candidates.add_matches(Watch::Routine, |_| true, &mut matches);
+                drop(candidates);
                 // A marker in an exception, such as KeyboardInterrupt, dates from the traceback's start.
                 let hits = self.note(knowledge, start, process, matches, (index, number));
                 sighting.hits.extend(hits);
@@ -159,7 +162,7 @@ impl Log {
         knowledge: &Knowledge,
         start: u64,
         process: Process,
-        matches: Vec<Match>,
+        matches: Matches,
         (member, line): (usize, usize),
     ) -> Vec<Hit> {
         let run = self.run();
@@ -235,7 +238,9 @@ fn note_frames(knowledge: &Knowledge, run: &mut Run, members: &[Member]) {
     let mut stated = Vec::new();
     for frames in members.iter().flat_map(|member| member.frames.chunk_by(|one, next| one.file == next.file)) {
         let is_new_fact = |owner| matches!(owner, Owner::Fact(fact) if !stated.contains(&fact));
-        for found in knowledge.matcher.matches(&frames[0].file, is_new_fact) {
+        let mut matches = Matches::new();
+        knowledge.matcher.candidates(&frames[0].file).add_matches(Watch::Always, is_new_fact, &mut matches);
+        for found in matches {
             if let Owner::Fact(fact) = found.owner {
                 run.facts.state(knowledge, fact, found.groups);
                 stated.push(fact);

@@ -4,9 +4,9 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::Log;
 use crate::{
-    input::Block,
+    input::{Block, LineDecoder},
     parse::{Event, Parser},
-    rules::Knowledge,
+    rules::{Knowledge, Watch},
 };
 
 #[derive(Clone, Debug)]
@@ -24,19 +24,13 @@ impl Stream {
         self.log.begin_block(block);
         let (text, last_line) = (block.text, self.log.lines + block.lines);
         debug_assert_eq!(memchr_iter(b'\n', text).count() as u64, block.lines);
-        let mut wanted = knowledge.matcher.literals().cursor(text);
-        let mut serving = knowledge.serving.literals().cursor(text);
-        let mut prose = knowledge.prose.literals().cursor(text);
+        let (mut cursor, mut decoder) = (knowledge.matcher.cursor(text), LineDecoder::new(text));
         let (mut at, mut counted) = (0, 0);
         while at < text.len() {
             if skip && self.parser.is_idle() {
-                let mut hit = wanted.next_from(at);
-                if self.log.awaits_work() {
-                    hit = hit.min(serving.next_from(at));
-                }
-                if self.log.may_be_prose(self.log.lines + 1) {
-                    hit = hit.min(prose.next_from(at));
-                }
+                let occasions = Watch::Serving.occasion_if(self.log.awaits_work())
+                    | Watch::Prose.occasion_if(self.log.may_be_prose(self.log.lines + 1));
+                let hit = cursor.next_from(at, occasions);
                 if hit == text.len() {
                     self.log.lines = last_line;
                     break;
@@ -46,7 +40,7 @@ impl Stream {
                 at = start;
             }
             let end = memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length);
-            self.parse(knowledge, &text[at..end]);
+            self.parse(knowledge, &decoder.line(at..end));
             if self.log.is_at_boundary() {
                 self.log.add_counts(knowledge.count(&text[counted..at]));
                 counted = at;
@@ -59,12 +53,12 @@ impl Stream {
         self.log.end_block(block);
     }
 
-    fn parse(&mut self, knowledge: &Knowledge, line: &[u8]) {
+    fn parse(&mut self, knowledge: &Knowledge, line: &str) {
         let log = &mut self.log;
         log.lines += 1;
         // An open traceback is reported only when it closes, and the work done since then counts.
         let watch_work = log.awaits_work() || !self.parser.is_idle();
-        self.parser.line(log.lines, line, &mut |event| match event {
+        self.parser.text(log.lines, line, &mut |event| match event {
             Event::Record(record) => log.record(knowledge, &record, watch_work),
             Event::Exception(exception) => log.exception(knowledge, *exception),
         });

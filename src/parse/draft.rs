@@ -127,7 +127,7 @@ impl Draft {
             {
                 Fed::Passed
             }
-            Fed::Taken if input.shape != Shape::Blank => {
+            Fed::Taken if !matches!(input.shape, Shape::Blank) => {
                 self.writer.repeats |= is_same;
                 self.last_tick = tick;
                 self.records_since = 0;

@@ -97,9 +97,14 @@ pub struct Parser {
 impl Parser {
     /// Takes one line, without its `\n`.
     pub fn line(&mut self, number: u64, line: &[u8], emit: &mut dyn FnMut(Event<'_>)) {
-        let triggered = LazyCell::new(|| has_trigger(line));
+        self.text(number, &crate::input::to_text(line), emit);
+    }
+
+    /// As [`Self::line`], for one that is already decoded.
+    pub fn text(&mut self, number: u64, line: &str, emit: &mut dyn FnMut(Event<'_>)) {
+        let triggered = LazyCell::new(|| has_trigger(line.as_bytes()));
         let mut last_prefix = (!self.open.is_empty()).then(|| self.last_prefix.take().unwrap_or_default());
-        segment::split(&crate::input::to_text(line), last_prefix.as_deref_mut(), &mut |segment| {
+        segment::split(line, last_prefix.as_deref_mut(), &mut |segment| {
             self.segment(number, segment, &|| *triggered, emit);
         });
         // The more ranks write at once, the further apart the lines of each.
@@ -130,7 +135,7 @@ impl Parser {
             return;
         }
         // Ray's deduplication leaves carets without their source lines.
-        let is_carets = input.shape == Shape::Filler && input.text != "...";
+        let is_carets = matches!(input.shape, Shape::Filler) && input.text != "...";
         if self.continue_draft(&input, emit) || input.text.is_empty() || is_carets {
             return;
         }

@@ -4,6 +4,7 @@
 use super::last_prefix::LastPrefix;
 use super::prefix::{Head, peel, process_tag, rank_tag};
 use super::{logger, message};
+use crate::simd;
 
 /// How far back the start of a bar's figures or of a process tag is looked for.
 const LOOK_BACK: usize = 160;
@@ -18,9 +19,12 @@ pub struct Segment<'a> {
 /// NUL breaks a line as `\r` does, since it marks where a file was truncated or overwritten.
 pub fn split<'a>(line: &'a str, mut last_prefix: Option<&'a mut LastPrefix>, each: &mut dyn FnMut(Segment<'a>)) {
     let line = line.trim_end_matches(['\r', '\0']);
+    let first_break = simd::find_either(line.as_bytes(), [b'\r', 0], |_| true).unwrap_or(line.len());
     let mut held: Option<Segment<'a>> = None;
     let mut start = 0;
-    for end in memchr::memchr2_iter(b'\r', 0, line.as_bytes()).chain([line.len()]) {
+    let redrawn = (first_break < line.len()).then(|| &line.as_bytes()[first_break..]);
+    let breaks = redrawn.into_iter().flat_map(|redrawn| memchr::memchr2_iter(b'\r', 0, redrawn));
+    for end in breaks.map(|at| first_break + at).chain([line.len()]) {
         let mut rest = &line[start..end];
         start = end + 1;
         if rest.is_empty() && !line.is_empty() {
@@ -73,7 +77,7 @@ fn glue_point(body: &str) -> Option<usize> {
         let from = before.saturating_sub(LOOK_BACK);
         memchr::memrchr(mark, &bytes[from..before]).map(|at| from + at)
     };
-    memchr::memchr2_iter(b']', b'=', bytes).find_map(|at| {
+    let glued_by = |at: usize| {
         if bytes[at] == b'=' {
             let start = bytes[..at].ends_with(b" pid").then(|| opener(b'(', at))??;
             let (rest, tag) = process_tag(&body[start..]).ok()?;
@@ -87,7 +91,8 @@ fn glue_point(body: &str) -> Option<usize> {
         // A lone `Killed` stays on its bar, which is all that says how far the job got.
         (!matches!(body[at + 1..].trim_ascii(), "" | "Killed") && is_bar_figures(&body[start + 1..at]))
             .then_some(at + 1)
-    })
+    };
+    simd::find_either(bytes, [b']', b'='], |at| glued_by(at).is_some()).and_then(glued_by)
 }
 
 /// tqdm's `00:02<00:03,  1.28it/s`.

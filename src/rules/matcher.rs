@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     Literal, Pattern,
-    literals::LiteralSet,
+    literals::{Cursor, LiteralSet, Occasions},
     search::{Groups, Search},
 };
 
@@ -19,6 +19,24 @@ pub enum Owner {
     Marker(usize),
 }
 
+/// When a pattern is looked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Watch {
+    Always,
+    /// The `serving` markers, which most lines of a long log match: only after trouble.
+    Serving,
+    /// The `prose` markers, which are short: only in a text that is not plainly a log.
+    Prose,
+    /// The `routine` rules: only in a line that is an error or matches another rule.
+    Routine,
+}
+
+impl Watch {
+    pub fn occasion_if(self, holds: bool) -> Occasions {
+        Occasions::from(holds) << self as u8
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Match {
     pub owner: Owner,
@@ -26,12 +44,15 @@ pub struct Match {
     pub groups: Groups,
 }
 
+pub type Matches = SmallVec<[Match; 4]>;
+
 #[derive(Debug)]
 struct Entry {
     pattern: Arc<Pattern>,
+    watch: Watch,
     owners: SmallVec<[Owner; 1]>,
     /// For a pattern that matches just its literals, the shortest one's.
-    literal_length: Option<usize>,
+    literal_length: Option<u32>,
     /// Compiled at first use: a run needs a handful of the catalogue's patterns.
     search: OnceLock<Option<Box<Search>>>,
 }
@@ -40,63 +61,84 @@ struct Entry {
 pub struct Matcher {
     entries: Vec<Entry>,
     literals: LiteralSet,
-    /// For each literal but the triggers, which come last, the entry that requires it.
-    required_by: Vec<usize>,
+    triggers: usize,
+    /// For each literal after the triggers, the entry that requires it.
+    required_by: Vec<u32>,
+}
+
+/// A text, and the patterns whose literals it holds.
+pub struct Candidates<'a> {
+    text: &'a str,
+    all: &'a [Entry],
+    /// Sorted.
+    entries: SmallVec<[u32; 16]>,
 }
 
 impl Entry {
     fn find(&self, text: &str) -> Option<(usize, Groups)> {
         if let Some(length) = self.literal_length {
-            return Some((length, Groups::new()));
+            return Some((length as usize, Groups::new()));
         }
         self.search.get_or_init(|| Search::new(&self.pattern.source).map(Box::new)).as_ref()?.find(text.as_bytes())
     }
 }
 
 impl Matcher {
-    /// A line with one of `triggers` is found by `literals()` too, though it matches nothing.
-    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Arc<Pattern>, Owner)>, triggers: &[&'a str]) -> Self {
+    /// The cursor stops at a line with one of `triggers` too, though it matches nothing.
+    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Arc<Pattern>, Owner, Watch)>, triggers: &[&'a str]) -> Self {
         let mut entries: Vec<Entry> = Vec::new();
         let mut entry_of = FxHashMap::default();
-        let (mut literals, mut required_by) = (Vec::new(), Vec::new());
-        for (pattern, owner) in patterns {
-            let index = *entry_of.entry(pattern.source.as_str()).or_insert(entries.len());
+        let mut literals: Vec<_> =
+            triggers.iter().map(|trigger| (Literal { text: trigger.as_bytes(), piece_start: 0 }, None)).collect();
+        let mut required_by = Vec::new();
+        for (pattern, owner, watch) in patterns {
+            let index = *entry_of.entry((pattern.source.as_str(), watch)).or_insert(entries.len());
             if index == entries.len() {
-                literals.extend(pattern.literals());
-                let lengths = literals[required_by.len()..].iter().map(|literal| literal.text.len());
-                let (literal_length, search) = (lengths.min().filter(|_| pattern.is_literal), OnceLock::new());
-                entries.push(Entry { pattern: Arc::clone(pattern), owners: SmallVec::new(), literal_length, search });
-                required_by.resize(literals.len(), index);
+                let (before, occasions) = (literals.len(), (watch != Watch::Always).then(|| watch.occasion_if(true)));
+                literals.extend(pattern.literals().map(|literal| (literal, occasions)));
+                let lengths = literals[before..].iter().map(|(literal, _)| literal.text.len() as u32);
+                entries.push(Entry {
+                    pattern: Arc::clone(pattern),
+                    watch,
+                    owners: SmallVec::new(),
+                    literal_length: lengths.min().filter(|_| pattern.is_literal),
+                    search: OnceLock::new(),
+                });
+                required_by.resize(literals.len() - triggers.len(), index as u32);
             }
             entries[index].owners.push(owner);
         }
-        literals.extend(triggers.iter().map(|trigger| Literal { text: trigger.as_bytes(), piece_start: 0 }));
-        Self { entries, literals: LiteralSet::new(&literals), required_by }
+        Self { entries, literals: LiteralSet::new(&literals), triggers: triggers.len(), required_by }
     }
 
-    pub fn literals(&self) -> &LiteralSet {
-        &self.literals
+    pub fn cursor<'a>(&'a self, text: &'a [u8]) -> Cursor<'a> {
+        self.literals.cursor(text)
     }
 
-    /// The matches in `text` of the owners that are `wanted`, in catalogue order.
-    pub fn matches(&self, text: &str, wanted: impl Fn(Owner) -> bool) -> Vec<Match> {
-        let mut candidates = SmallVec::<[usize; 16]>::new();
+    pub fn candidates<'a>(&'a self, text: &'a str) -> Candidates<'a> {
+        let mut entries = SmallVec::new();
         self.literals.each_in(text.as_bytes(), |literal| {
-            if let Some(&entry) = self.required_by.get(literal).filter(|entry| !candidates.contains(entry)) {
-                candidates.push(entry);
+            let entry = literal.checked_sub(self.triggers).map(|index| self.required_by[index]);
+            if let Some(entry) = entry.filter(|entry| !entries.contains(entry)) {
+                entries.push(entry);
             }
         });
-        candidates.sort_unstable();
-        let mut matches = Vec::new();
-        for entry in candidates.into_iter().map(|index| &self.entries[index]) {
+        entries.sort_unstable();
+        Candidates { text, all: &self.entries, entries }
+    }
+}
+
+impl Candidates<'_> {
+    /// Adds the matches of the owners that are `wanted`, in catalogue order.
+    pub fn add_matches(&self, watch: Watch, wanted: impl Fn(Owner) -> bool, matches: &mut Matches) {
+        for entry in self.entries.iter().map(|&index| &self.all[index as usize]).filter(|entry| entry.watch == watch) {
             let mut owners = entry.owners.iter().copied().filter(|&owner| wanted(owner)).peekable();
-            if let Some((length, mut groups)) = owners.peek().and_then(|_| entry.find(text)) {
+            if let Some((length, mut groups)) = owners.peek().and_then(|_| entry.find(self.text)) {
                 while let Some(owner) = owners.next() {
                     let groups = if owners.peek().is_some() { groups.clone() } else { std::mem::take(&mut groups) };
                     matches.push(Match { owner, length, groups });
                 }
             }
         }
-        matches
     }
 }

@@ -19,7 +19,7 @@ use std::{
 pub use file::*;
 pub use literals::LiteralSet;
 use matcher::Matcher;
-pub use matcher::{Match, Owner};
+pub use matcher::{Match, Matches, Owner, Watch};
 use rustc_hash::FxHashMap;
 pub use search::Groups;
 
@@ -102,14 +102,7 @@ pub(crate) struct Knowledge {
     pub counters: Vec<Counter>,
     pub prefer: FxHashMap<String, Vec<String>>,
     pub lasting: Vec<String>,
-    /// Everything that is looked for on every line.
     pub matcher: Matcher,
-    /// The `serving` markers, which most lines of a long log match; looked for only after trouble.
-    pub serving: Matcher,
-    /// The `prose` markers, which are too short to look for in a text that is plainly a log.
-    pub prose: Matcher,
-    /// The `routine` rules, which are looked for only in a line that is an error or matches another rule.
-    pub routine: Matcher,
 }
 
 impl Knowledge {
@@ -138,26 +131,21 @@ impl Knowledge {
 
         let of_rules = rules.iter().enumerate().flat_map(|(index, rule)| {
             let shared = rule.like.iter().filter_map(|id| index_of.get(id)).flat_map(|&like| &rules[like].patterns);
-            rule.patterns.iter().chain(shared).map(move |pattern| (pattern, Owner::Rule(index)))
+            let watch = if rule.routine { Watch::Routine } else { Watch::Always };
+            rule.patterns.iter().chain(shared).map(move |pattern| (pattern, Owner::Rule(index), watch))
         });
-        let of_facts = facts
-            .iter()
-            .enumerate()
-            .flat_map(|(index, fact)| fact.patterns.iter().map(move |pattern| (pattern, Owner::Fact(index))));
-        let of_markers = |chosen: fn(Meaning) -> bool| {
-            let chosen = markers.iter().enumerate().filter(move |(_, marker)| chosen(marker.means));
-            chosen
-                .flat_map(|(index, marker)| marker.patterns.iter().map(move |pattern| (pattern, Owner::Marker(index))))
-        };
-        let is_routine = |(_, owner): &(_, Owner)| matches!(owner, Owner::Rule(rule) if rules[*rule].routine);
-        let routine = Matcher::new(of_rules.clone().filter(is_routine), &[]);
-        let always = of_rules
-            .filter(|pattern| !is_routine(pattern))
-            .chain(of_facts)
-            .chain(of_markers(|means| !matches!(means, Meaning::Serving | Meaning::Prose)));
-        let matcher = Matcher::new(always, crate::parse::TRIGGERS);
-        let serving = Matcher::new(of_markers(|means| means == Meaning::Serving), &[]);
-        let prose = Matcher::new(of_markers(|means| means == Meaning::Prose), &[]);
+        let of_facts = facts.iter().enumerate().flat_map(|(index, fact)| {
+            fact.patterns.iter().map(move |pattern| (pattern, Owner::Fact(index), Watch::Always))
+        });
+        let of_markers = markers.iter().enumerate().flat_map(|(index, marker)| {
+            let watch = match marker.means {
+                Meaning::Serving => Watch::Serving,
+                Meaning::Prose => Watch::Prose,
+                _ => Watch::Always,
+            };
+            marker.patterns.iter().map(move |pattern| (pattern, Owner::Marker(index), watch))
+        });
+        let matcher = Matcher::new(of_rules.chain(of_facts).chain(of_markers), crate::parse::TRIGGERS);
         let mut by_priority: Vec<_> = rules
             .iter()
             .enumerate()
@@ -165,22 +153,7 @@ impl Knowledge {
             .map(|(index, rule)| (rule.on, index))
             .collect();
         by_priority.sort_by_key(|&(_, index)| (std::cmp::Reverse(rules[index].priority), rules[index].role));
-        Self {
-            rules,
-            by_priority,
-            remedies,
-            facts,
-            values,
-            markers,
-            phases,
-            counters,
-            prefer,
-            lasting,
-            matcher,
-            serving,
-            prose,
-            routine,
-        }
+        Self { rules, by_priority, remedies, facts, values, markers, phases, counters, prefer, lasting, matcher }
     }
 
     /// How often each counter's text is in `text`.
@@ -249,8 +222,7 @@ mod tests {
     #[test]
     fn what_a_busy_server_prints_all_day_is_skipped() {
         let catalogue = Catalogue::builtin();
-        let literals = catalogue.0.matcher.literals();
-        let from_hit = |line: &'static str| &line[literals.cursor(line.as_bytes()).next_from(0)..];
+        let from_hit = |line: &'static str| &line[catalogue.0.matcher.cursor(line.as_bytes()).next_from(0, 0)..];
         let hits: Vec<_> = include_str!("routine.txt").lines().map(from_hit).filter(|hit| !hit.is_empty()).collect();
         assert_eq!(hits, [""; 0]);
     }

@@ -118,10 +118,11 @@ fn compile(source: &str) -> Option<Compiled> {
 
 pub fn evaluate(expression: &str, scope: &Value) -> Option<Value> {
     static EXPRESSIONS: Cache<Compiled> = Cache::new();
-    let value = match &*EXPRESSIONS.get(expression, || compile(expression))? {
+    let run = |compiled: &Compiled| match compiled {
         Compiled::Name(name) => scope.get_attr(name),
         Compiled::Expression(expression) => expression.eval(scope.clone()),
     };
+    let value = EXPRESSIONS.with(expression, || compile(expression), run)?;
     value.ok().filter(|value| !value.is_undefined())
 }
 
@@ -135,8 +136,9 @@ pub fn allows(when: &[String], unless: &[String], scope: &Value) -> bool {
 pub fn render(template: &str, scope: &Value) -> Option<String> {
     static TEMPLATES: Cache<Template<'static, 'static>> = Cache::new();
     // A compiled template borrows its text. Rule files hold a bounded number of them.
-    let compiled = || TEMPLATES.get(template, || TEXT.template_from_str(template.to_owned().leak()).ok());
-    let filled = if template.contains('{') { &compiled()?.render(scope.clone()).ok()? } else { template };
+    let compile = || TEXT.template_from_str(template.to_owned().leak()).ok();
+    let fill = || TEMPLATES.with(template, compile, |compiled| compiled.render(scope.clone()).ok())?;
+    let filled = if template.contains('{') { &fill()? } else { template };
     let mut text = String::with_capacity(filled.len());
     filled.split_whitespace().for_each(|word| text.extend([word, " "]));
     text.pop();
@@ -225,19 +227,19 @@ fn divisors(whole: u64) -> Result<Vec<u64>, Error> {
 fn find(text: &Value, pattern: &str) -> Result<Value, Error> {
     static PATTERNS: Cache<Search> = Cache::new();
     let text = borrowed_text_of(text).ok_or_else(unknown)?;
-    let search = PATTERNS.get(pattern, || Search::new(pattern)).ok_or_else(unknown)?;
-    Ok(search.first_group(text.as_bytes()).map(|found| typed("", &found)).unwrap_or_default())
+    let found = PATTERNS.with(pattern, || Search::new(pattern), |search| search.first_group(text.as_bytes()));
+    Ok(found.ok_or_else(unknown)?.map(|found| typed("", &found)).unwrap_or_default())
 }
 
 fn find_all(text: &Value, pattern: &str) -> Result<Vec<Value>, Error> {
     static PATTERNS: Cache<Regex> = Cache::new();
     let text = borrowed_text_of(text).ok_or_else(unknown)?;
-    let regex = PATTERNS.get(pattern, || RegexBuilder::new(pattern).unicode(false).build().ok()).ok_or_else(unknown)?;
     let first_group = |found: regex::bytes::Captures<'_>| {
         let group = found.iter().skip(1).flatten().next().or(found.get(0))?;
         Some(typed("", &String::from_utf8_lossy(group.as_bytes())))
     };
-    Ok(regex.captures_iter(text.as_bytes()).filter_map(first_group).collect())
+    let all = |regex: &Regex| regex.captures_iter(text.as_bytes()).filter_map(first_group).collect();
+    PATTERNS.with(pattern, || RegexBuilder::new(pattern).unicode(false).build().ok(), all).ok_or_else(unknown)
 }
 
 /// Plain words such as `model` count only when written as a flag or in backticks.

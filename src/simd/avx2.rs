@@ -2,9 +2,9 @@
 //! several vectors.
 
 use std::arch::x86_64::{
-    __m256i, _mm256_and_si256, _mm256_cmpeq_epi8, _mm256_extract_epi64, _mm256_movemask_epi8, _mm256_or_si256,
-    _mm256_sad_epu8, _mm256_set1_epi8, _mm256_setr_epi64x, _mm256_setzero_si256, _mm256_shuffle_epi8,
-    _mm256_srli_epi16, _mm256_sub_epi8,
+    __m256i, _mm256_and_si256, _mm256_castsi256_ps, _mm256_cmpeq_epi8, _mm256_cmpeq_epi32, _mm256_extract_epi64,
+    _mm256_movemask_epi8, _mm256_movemask_ps, _mm256_or_si256, _mm256_sad_epu8, _mm256_set1_epi8, _mm256_setr_epi32,
+    _mm256_setr_epi64x, _mm256_setzero_si256, _mm256_shuffle_epi8, _mm256_srli_epi16, _mm256_sub_epi8,
 };
 
 use super::nibbles::Tables;
@@ -30,9 +30,9 @@ fn load_twice(table: &[u8; LANES / 2]) -> __m256i {
     _mm256_setr_epi64x(low, high, low, high)
 }
 
-/// A bit for each of the first 32 places at which an anchor may start.
+/// A bit for each of the first 32 places at which no anchor starts.
 #[target_feature(enable = "avx2")]
-fn candidates<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], span: &[u8; SPAN]) -> u32 {
+fn ruled_out<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], span: &[u8; SPAN]) -> u32 {
     let half = _mm256_set1_epi8(15);
     let mut groups = _mm256_set1_epi8(-1);
     for (place, &[by_low, by_high]) in halves.iter().enumerate() {
@@ -43,7 +43,42 @@ fn candidates<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], span: &[u8; SP
         let both = _mm256_and_si256(_mm256_shuffle_epi8(by_low, low), _mm256_shuffle_epi8(by_high, high));
         groups = _mm256_and_si256(groups, both);
     }
-    !_mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256())).cast_unsigned()
+    _mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256())).cast_unsigned()
+}
+
+/// Notes what is ruled out in each vector of the text's first stretch, and gives a bit for each in which not all is.
+/// Kept apart from its caller, which would push the tables out of the registers.
+#[target_feature(enable = "avx2")]
+#[inline(never)]
+fn sift<const ASCII: bool>(tables: &Tables, text: &[u8], ruled: &mut [u32; STRETCH]) -> u32 {
+    let mut halves = [[_mm256_setzero_si256(); 2]; ANCHOR];
+    for (half, table) in halves.as_flattened_mut().iter_mut().zip(tables.halves.as_flattened()) {
+        *half = load_twice(table);
+    }
+    let Some(stretch) = text.first_chunk::<{ STRETCH * LANES + ANCHOR - 1 }>() else {
+        let mut padded = [0; SPAN];
+        let mut with_any = 0;
+        for (index, ruled) in ruled.iter_mut().enumerate().take(text.len().div_ceil(LANES)) {
+            let rest = &text[index * LANES..];
+            let span = rest.first_chunk().unwrap_or_else(|| {
+                padded = [0; SPAN];
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
+            });
+            *ruled = ruled_out::<ASCII>(&halves, span);
+            with_any |= u32::from(*ruled != u32::MAX) << index;
+        }
+        return with_any;
+    };
+    for (ruled, span) in ruled.iter_mut().zip((0..STRETCH).filter_map(|index| stretch[index * LANES..].first_chunk())) {
+        *ruled = ruled_out::<ASCII>(&halves, span);
+    }
+    let all_ruled_out = |eight: &[u32; 8]| {
+        let [a, b, c, d, e, f, g, h] = eight.map(u32::cast_signed);
+        let is_full = _mm256_cmpeq_epi32(_mm256_setr_epi32(a, b, c, d, e, f, g, h), _mm256_set1_epi8(-1));
+        _mm256_movemask_ps(_mm256_castsi256_ps(is_full)).cast_unsigned()
+    };
+    !ruled.as_chunks().0.iter().rev().fold(0, |later, eight| later << 8 | all_ruled_out(eight))
 }
 
 fn bits(set: impl Into<u64>) -> impl Iterator<Item = usize> {
@@ -57,31 +92,16 @@ fn bits(set: impl Into<u64>) -> impl Iterator<Item = usize> {
 
 #[target_feature(enable = "avx2")]
 pub fn find<const ASCII: bool>(tables: &Tables, text: &[u8], mut confirm: impl FnMut(usize) -> bool) -> Option<usize> {
-    let mut halves = [[_mm256_setzero_si256(); 2]; ANCHOR];
-    for (half, table) in halves.as_flattened_mut().iter_mut().zip(tables.halves.as_flattened()) {
-        *half = load_twice(table);
-    }
-    let mut places = [0; STRETCH];
-    let mut start = 0;
-    while text.len() - start >= SPAN {
-        let (mut rest, mut with_any) = (&text[start..], 0_u32);
-        for (index, found) in places.iter_mut().enumerate() {
-            let Some(span) = rest.first_chunk() else { break };
-            *found = candidates::<ASCII>(&halves, span);
-            with_any |= u32::from(*found != 0) << index;
-            rest = &rest[LANES..];
-        }
-        for index in bits(with_any) {
-            if let Some(at) = bits(places[index]).map(|bit| start + index * LANES + bit).find(|&at| confirm(at)) {
+    let mut ruled = [0; STRETCH];
+    for start in (0..text.len()).step_by(STRETCH * LANES) {
+        for index in bits(sift::<ASCII>(tables, &text[start..], &mut ruled)) {
+            let mut places = bits(!ruled[index]).map(|bit| start + index * LANES + bit);
+            if let Some(at) = places.find(|&at| at < text.len() && confirm(at)) {
                 return Some(at);
             }
         }
-        start = text.len() - rest.len();
     }
-    // No anchor is shorter than three bytes, so none starts past this span's 32 places.
-    let mut padded = [0; SPAN];
-    padded[..text.len() - start].copy_from_slice(&text[start..]);
-    bits(candidates::<ASCII>(&halves, &padded)).map(|bit| start + bit).find(|&at| at < text.len() && confirm(at))
+    None
 }
 
 #[target_feature(enable = "avx2")]
@@ -91,14 +111,23 @@ pub fn find_either(text: &[u8], wanted: [u8; 2], mut confirm: impl FnMut(usize) 
         let equal = _mm256_or_si256(_mm256_cmpeq_epi8(load(bytes), one), _mm256_cmpeq_epi8(load(bytes), other));
         u64::from(_mm256_movemask_epi8(equal).cast_unsigned())
     };
-    let (pairs, _) = text.as_chunks::<{ 2 * LANES }>();
-    for (index, pair) in pairs.iter().enumerate() {
-        let found = places(&pair[..]) | places(&pair[LANES..]) << LANES;
-        if let Some(at) = bits(found).map(|bit| index * 2 * LANES + bit).find(|&at| confirm(at)) {
+    let Some(last) = text.len().checked_sub(LANES) else {
+        return (0..text.len()).find(|&at| wanted.contains(&text[at]) && confirm(at));
+    };
+    // A vector that would pass the end is moved back, and what it has twice is shifted out.
+    let from = |start: usize| places(&text[start.min(last)..]) >> start.saturating_sub(last).min(LANES);
+    let mut start = 0;
+    while start < text.len() {
+        let found = match text[start..].first_chunk::<{ 2 * LANES }>() {
+            Some(pair) => places(&pair[..]) | places(&pair[LANES..]) << LANES,
+            None => from(start) | from(start + LANES) << LANES,
+        };
+        if let Some(at) = bits(found).map(|bit| start + bit).find(|&at| confirm(at)) {
             return Some(at);
         }
+        start += 2 * LANES;
     }
-    (pairs.as_flattened().len()..text.len()).find(|&at| wanted.contains(&text[at]) && confirm(at))
+    None
 }
 
 #[target_feature(enable = "avx2")]

@@ -36,8 +36,13 @@ pub fn split(launch: &str, text: &Excerpt) -> Vec<Word> {
 
 impl Expander<'_> {
     pub fn words(&self, raw: &[RawWord]) -> Vec<Word> {
-        let mut words = Vec::new();
-        for (raw, word) in raw.iter().zip(self.unsplit(raw)) {
+        self.split_variables(raw, self.unsplit(raw))
+    }
+
+    /// From what [`Self::unsplit`] gave.
+    pub fn split_variables(&self, raw: &[RawWord], unsplit: Vec<Word>) -> Vec<Word> {
+        let mut words = Vec::with_capacity(unsplit.len());
+        for (raw, word) in raw.iter().zip(unsplit) {
             match self.sole_variable(raw).filter(|_| words.len() < MOST_WORDS) {
                 Some((Value::Array(items), _)) => words.extend(items.iter().take(MOST_WORDS).cloned()),
                 Some((Value::Text { text, .. }, false)) if text.text.trim().is_empty() => {}

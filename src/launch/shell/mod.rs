@@ -150,11 +150,12 @@ impl Shell<'_> {
                 }
             }
             Some(_) => {
-                let command = self.expander(launch).words(raw);
+                let first = words[0].clone();
+                let command = self.expander(launch).split_variables(raw, words);
                 if !command::read(document, &command, &self.variables) {
                     return false;
                 }
-                self.offer_variable_slot(document, &words[0]);
+                self.offer_variable_slot(document, &first);
             }
         }
         true

@@ -95,7 +95,7 @@ impl Traceback {
                 while chain.ascend_from(|class| class.ends_with("Group")) {}
             }
         }
-        if input.shape == Shape::Blank {
+        if matches!(input.shape, Shape::Blank) {
             self.blanks = self.blanks.saturating_add(u32::from(self.state == State::Message));
             return Fed::Taken;
         }

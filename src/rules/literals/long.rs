@@ -18,7 +18,22 @@ pub struct Long {
     /// For each slot, the bits that are in none of its windows' tags.
     filter: Vec<u32>,
     starts: Vec<u32>,
-    entries: Vec<(u64, Piece)>,
+    entries: Vec<Entry>,
+}
+
+/// One window of a literal's piece. Many literals share a window, so the whole piece is checked before the literal is read.
+#[derive(Clone, Copy, Debug, Default)]
+struct Entry {
+    literal: u32,
+    fingerprint: u16,
+    piece_start: u8,
+    /// How far into the piece the window is.
+    offset: u8,
+}
+
+fn fingerprint(piece: &[u8; LONG]) -> u16 {
+    let mixed = window_at(piece, 0).wrapping_add(window_at(piece, LONG - WINDOW).rotate_left(29));
+    (mixed.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 48) as u16
 }
 
 fn window_at(text: &[u8], at: usize) -> u64 {
@@ -41,15 +56,21 @@ fn may_hold(filter: &[u32; SLOTS], window: u64) -> bool {
 }
 
 impl Long {
-    pub fn new(literals: &[Literal<'_>], long_from: usize) -> Self {
+    pub fn new(literals: &[(usize, Literal<'_>)]) -> Self {
         let mut unsorted = Vec::with_capacity(literals.len() * STRIDE);
-        for (id, literal) in literals.iter().enumerate().filter(|(_, literal)| literal.text.len() >= long_from) {
-            let entry =
-                |offset: usize| (window_at(literal.text, offset), Piece { literal: id as u32, offset: offset as u32 });
-            unsorted.extend((literal.piece_start..literal.piece_start + STRIDE).map(entry));
+        for &(id, Literal { text, piece_start }) in literals {
+            let Some(piece) = text[piece_start..].first_chunk() else { continue };
+            let entry = Entry {
+                literal: id as u32,
+                fingerprint: fingerprint(piece),
+                piece_start: piece_start as u8,
+                offset: 0,
+            };
+            unsorted
+                .extend((0..STRIDE).map(|offset| (window_at(piece, offset), Entry { offset: offset as u8, ..entry })));
         }
         if unsorted.is_empty() {
-            return Self { filter: Vec::new(), starts: Vec::new(), entries: unsorted };
+            return Self { filter: Vec::new(), starts: Vec::new(), entries: Vec::new() };
         }
         let (mut filter, mut starts) = (vec![u32::MAX; SLOTS], vec![0; SLOTS / SLOTS_A_BUCKET + 1]);
         for &(window, _) in &unsorted {
@@ -60,9 +81,9 @@ impl Long {
         for bucket in 1..starts.len() {
             starts[bucket] += starts[bucket - 1];
         }
-        let mut entries = vec![(0, Piece::default()); unsorted.len()];
-        for entry in unsorted {
-            let start = &mut starts[bucket(entry.0)];
+        let mut entries = vec![Entry::default(); unsorted.len()];
+        for (window, entry) in unsorted {
+            let start = &mut starts[bucket(window)];
             *start -= 1;
             entries[*start as usize] = entry;
         }
@@ -88,11 +109,12 @@ impl Long {
     #[cold]
     #[inline(never)]
     fn confirm(&self, literals: &Literals, text: &[u8], at: usize, stop: &mut dyn FnMut(usize) -> bool) -> bool {
-        let window = window_at(text, at);
-        let bucket = bucket(window);
-        let entries = &self.entries[self.starts[bucket] as usize..self.starts[bucket + 1] as usize];
-        let mut found =
-            entries.iter().filter(|(known, piece)| *known == window && literals.surrounds(*piece, text, at));
-        found.any(|(_, piece)| stop(piece.literal as usize))
+        let bucket = bucket(window_at(text, at));
+        self.entries[self.starts[bucket] as usize..self.starts[bucket + 1] as usize].iter().any(|entry| {
+            let Some(start) = at.checked_sub(entry.offset.into()) else { return false };
+            text[start..].first_chunk().is_some_and(|piece| fingerprint(piece) == entry.fingerprint)
+                && literals.surrounds(Piece { literal: entry.literal, offset: entry.piece_start.into() }, text, start)
+                && stop(entry.literal as usize)
+        })
     }
 }

@@ -14,11 +14,14 @@ use crate::simd::Simd;
 
 const FEW: usize = 24;
 
+/// A set of occasions, one to a bit, on which a cursor stops at literals that it otherwise passes.
+pub type Occasions = u8;
+
 /// The literals' text in one buffer; a literal is known by its index.
 #[derive(Debug)]
 struct Literals {
     text: Vec<u8>,
-    starts: Vec<usize>,
+    starts: Vec<u32>,
 }
 
 /// `offset` bytes into a literal is the piece of it that a search looks for.
@@ -32,7 +35,7 @@ impl Literals {
     /// Whether the piece, found at `at`, has the rest of its literal around it.
     fn surrounds(&self, piece: Piece, text: &[u8], at: usize) -> bool {
         let index = piece.literal as usize;
-        let literal = &self.text[self.starts[index]..self.starts[index + 1]];
+        let literal = &self.text[self.starts[index] as usize..self.starts[index + 1] as usize];
         let around = at.checked_sub(piece.offset as usize).and_then(|start| text.get(start..start + literal.len()));
         // Most candidates differ at an end, which is cheaper to see than to call `memcmp`.
         around.is_some_and(|around| {
@@ -44,24 +47,35 @@ impl Literals {
 #[derive(Debug)]
 pub struct LiteralSet {
     literals: Literals,
+    /// For each literal that a cursor does not always stop at.
+    occasions: Vec<Option<Occasions>>,
     long: Long,
     short: Short,
+    /// The short literals and the occasional ones, which may be on every line.
+    short_or_occasional: Short,
 }
 
 impl LiteralSet {
-    pub fn new(literals: &[Literal<'_>]) -> Self {
+    pub fn new(literals: &[(Literal<'_>, Option<Occasions>)]) -> Self {
         Self::with(literals, Simd::available().next())
     }
 
-    fn with(literals: &[Literal<'_>], simd: Option<Simd>) -> Self {
+    fn with(literals: &[(Literal<'_>, Option<Occasions>)], simd: Option<Simd>) -> Self {
         let mut all = Literals { text: Vec::new(), starts: vec![0] };
-        for literal in literals {
+        for (literal, _) in literals {
             all.text.extend_from_slice(literal.text);
-            all.starts.push(all.text.len());
+            all.starts.push(all.text.len() as u32);
         }
+        let occasions: Vec<_> = literals.iter().map(|&(_, occasions)| occasions).collect();
         // One pass is enough for a few literals, whatever their length.
-        let long_from = if literals.len() <= FEW { usize::MAX } else { LONG };
-        Self { literals: all, long: Long::new(literals, long_from), short: Short::new(literals, long_from, simd) }
+        let is_long = |&(id, literal): &(usize, Literal<'_>)| {
+            literals.len() > FEW && literal.text.len() >= LONG && occasions[id].is_none()
+        };
+        let (long, mut others): (Vec<_>, Vec<_>) =
+            literals.iter().map(|&(literal, _)| literal).enumerate().partition(is_long);
+        let short_or_occasional = Short::new(&others, simd);
+        others.retain(|&(id, _)| occasions[id].is_none());
+        Self { literals: all, occasions, long: Long::new(&long), short: Short::new(&others, simd), short_or_occasional }
     }
 
     /// Calls `found` with the index of each literal in `text`, perhaps more than once.
@@ -71,30 +85,38 @@ impl LiteralSet {
             false
         };
         self.long.search(&self.literals, text, &mut go_on);
-        self.short.search(&self.literals, text, &mut go_on);
+        self.short_or_occasional.search(&self.literals, text, &mut go_on);
     }
 
     pub fn cursor<'a>(&'a self, text: &'a [u8]) -> Cursor<'a> {
-        Cursor { set: self, text, long: None, short: None }
+        Cursor { set: self, text, long: None, short: None, occasions: 0 }
     }
 }
 
-/// Steps through the hits in one text, searching no byte twice.
+/// Steps through the hits in one text, searching no byte twice while the occasions stay the same.
 pub struct Cursor<'a> {
     set: &'a LiteralSet,
     text: &'a [u8],
     long: Option<usize>,
     short: Option<usize>,
+    occasions: Occasions,
 }
 
 impl Cursor<'_> {
-    /// A position inside a literal on the first line, from `from` on, that has one; else the end.
-    pub fn next_from(&mut self, from: usize) -> usize {
-        let (LiteralSet { literals, long, short }, rest) = (self.set, &self.text[from..]);
+    /// A position on the first line, from `from` on, that has a literal for one of the occasions or
+    /// for all, or else on an earlier line; the end if there is none.
+    pub fn next_from(&mut self, from: usize, occasions: Occasions) -> usize {
+        let (set, rest) = (self.set, &self.text[from..]);
         let ahead = |known: Option<usize>| known.filter(|&at| at >= from);
         let absolute = |offset: Option<usize>| from + offset.unwrap_or(rest.len());
-        let long = ahead(self.long).unwrap_or_else(|| absolute(long.search(literals, rest, &mut |_| true)));
-        let short = ahead(self.short).unwrap_or_else(|| absolute(short.search(literals, rest, &mut |_| true)));
+        let long = ahead(self.long).unwrap_or_else(|| absolute(set.long.search(&set.literals, rest, &mut |_| true)));
+        // What was found for more occasions serves for fewer.
+        let short = ahead(self.short).filter(|_| occasions & !self.occasions == 0).unwrap_or_else(|| {
+            self.occasions = occasions;
+            let short = if occasions == 0 { &set.short } else { &set.short_or_occasional };
+            let mut is_due = |literal: usize| set.occasions[literal].is_none_or(|own| own & occasions != 0);
+            absolute(short.search(&set.literals, rest, &mut is_due))
+        });
         (self.long, self.short) = (Some(long), Some(short));
         long.min(short)
     }
@@ -121,8 +143,10 @@ mod tests {
             let (mut texts, text): (Vec<_>, _) = (texts.iter().map(spelled).collect(), spelled(&text));
             texts.retain(|text| !is_ascii || text.len() >= ANCHOR);
             let last_piece = |length: usize| length.saturating_sub(if length < LONG { ANCHOR } else { LONG });
-            let literals: Vec<_> =
-                texts.iter().map(|text| Literal { text: text.as_bytes(), piece_start: last_piece(text.len()) }).collect();
+            let occasions = |id: usize| [None, None, None, Some(1), Some(2)][id % 5];
+            let literals: Vec<_> = (texts.iter().enumerate())
+                .map(|(id, text)| (Literal { text: text.as_bytes(), piece_start: last_piece(text.len()) }, occasions(id)))
+                .collect();
             let set = LiteralSet::with(&literals, simd);
             let mut found = BTreeSet::new();
             set.each_in(text.as_bytes(), |id| _ = found.insert(id));
@@ -130,8 +154,12 @@ mod tests {
             prop_assert_eq!(found, expected);
 
             let line_of = |at: usize| (at < text.len()).then(|| text.bytes().take(at).filter(|&byte| byte == b'\n').count());
-            let first = texts.iter().filter_map(|literal| text.find(literal)).min().unwrap_or(text.len());
-            prop_assert_eq!(line_of(set.cursor(text.as_bytes()).next_from(0)), line_of(first));
+            let mut cursor = set.cursor(text.as_bytes());
+            for now in [0, 1, 2, 3] {
+                let due = (0..texts.len()).filter(|&id| occasions(id).is_none_or(|own| own & now != 0));
+                let first = due.filter_map(|id| text.find(&texts[id])).min().unwrap_or(text.len());
+                prop_assert_eq!(line_of(cursor.next_from(0, now)), line_of(first));
+            }
         }
     }
 }

@@ -61,13 +61,12 @@ impl Anchors {
 }
 
 impl Short {
-    pub fn new(literals: &[Literal<'_>], long_from: usize, simd: Option<Simd>) -> Self {
-        let mut short: Vec<_> =
-            literals.iter().enumerate().filter(|(_, literal)| literal.text.len() < long_from).collect();
+    pub fn new(literals: &[(usize, Literal<'_>)], simd: Option<Simd>) -> Self {
+        let mut short = literals.to_vec();
         short.sort_by_key(|(_, literal)| literal.text.len());
         let (mut anchors, mut pieces): (Vec<&[u8]>, Vec<Vec<Piece>>) = Default::default();
         // Shortest first, so no anchor is the start of another and at most one matches at any place.
-        for (id, &Literal { text, piece_start }) in short {
+        for (id, Literal { text, piece_start }) in short {
             let shared = anchors.iter().enumerate().find_map(|(index, anchor)| {
                 Some((index, text.windows(anchor.len()).position(|span| span == *anchor)?))
             });
