@@ -38,23 +38,26 @@ impl Stated {
         self.facts.get(name).map(|statement| statement.text.as_str())
     }
 
-    pub fn state(&mut self, knowledge: &Knowledge, index: usize, groups: Groups) {
-        let fact = &knowledge.facts[index];
-        for (name, mut text) in groups.into_iter().chain(fact.set.iter().map(|(name, text)| (name.into(), text.into())))
-        {
-            let longest = if name == "settings" || name == "command" { LONGEST_DUMP } else { LONGEST_FACT };
-            text.truncate(text.floor_char_boundary(longest));
-            if name == "settings" {
-                self.dumps.retain(|(known, _)| *known != index);
-                self.dumps.push((index, text));
-            } else if let Some(known) = self.facts.get_mut(&name) {
-                known.times += 1;
-                if known.text != text && replaces(knowledge.prefer.get(name.as_str()), fact.keep, &known.text, &text) {
-                    known.text = text;
-                }
-            } else {
-                self.facts.insert(name, Statement { text, times: 1 });
+    pub fn state(&mut self, knowledge: &Knowledge, index: usize, groups: &Groups) {
+        groups.iter().for_each(|(name, text)| self.state_one(knowledge, index, name, text));
+        knowledge.facts[index].set.iter().for_each(|(name, text)| self.state_one(knowledge, index, name, text));
+    }
+
+    fn state_one(&mut self, knowledge: &Knowledge, index: usize, name: &str, text: &str) {
+        let longest = if name == "settings" || name == "command" { LONGEST_DUMP } else { LONGEST_FACT };
+        let text = &text[..text.floor_char_boundary(longest)];
+        if name == "settings" {
+            self.dumps.retain(|(known, _)| *known != index);
+            self.dumps.push((index, text.into()));
+        } else if let Some(known) = self.facts.get_mut(name) {
+            known.times += 1;
+            if known.text != text
+                && replaces(knowledge.prefer.get(name), knowledge.facts[index].keep, &known.text, text)
+            {
+                known.text = text.into();
             }
+        } else {
+            self.facts.insert(name.into(), Statement { text: text.into(), times: 1 });
         }
     }
 

@@ -4,13 +4,20 @@ pub const ESC: u8 = 0x1b;
 
 /// Appends `text` to `out` without its escape sequences.
 pub fn strip(text: &[u8], out: &mut Vec<u8>) {
-    out.reserve(text.len());
+    // Most pieces between two colours are short, and to copy a fixed length takes no call.
+    const SHORT: usize = 32;
+    out.reserve(text.len() + SHORT);
     let mut copied = 0;
     crate::simd::find_either(text, [ESC; 2], |at| {
-        if at >= copied {
-            out.extend_from_slice(&text[copied..at]);
-            copied = at + 1 + sequence_length(&text[at + 1..]);
+        let Some(length) = at.checked_sub(copied) else { return false };
+        match text[copied..].first_chunk::<SHORT>() {
+            Some(short) if length <= SHORT => {
+                out.extend_from_slice(short);
+                out.truncate(out.len() - SHORT + length);
+            }
+            _ => out.extend_from_slice(&text[copied..at]),
         }
+        copied = at + 1 + sequence_length(&text[at + 1..]);
         false
     });
     out.extend_from_slice(&text[copied..]);

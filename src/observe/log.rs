@@ -170,7 +170,7 @@ impl Log {
         for Match { owner, length, groups } in matches {
             match owner {
                 Owner::Rule(rule) => hits.push(Hit::new(rule, member, line, length, groups)),
-                Owner::Fact(fact) => run.facts.state(knowledge, fact, groups),
+                Owner::Fact(fact) => run.facts.state(knowledge, fact, &groups),
                 Owner::Marker(marker) => run.mark(knowledge, marker, start, process),
             }
         }
@@ -242,7 +242,7 @@ fn note_frames(knowledge: &Knowledge, run: &mut Run, members: &[Member]) {
         knowledge.matcher.candidates(&frames[0].file).add_matches(Watch::Always, is_new_fact, &mut matches);
         for found in matches {
             if let Owner::Fact(fact) = found.owner {
-                run.facts.state(knowledge, fact, found.groups);
+                run.facts.state(knowledge, fact, &found.groups);
                 stated.push(fact);
             }
         }

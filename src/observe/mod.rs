@@ -9,6 +9,7 @@ mod positions;
 mod run;
 mod sighting;
 mod stream;
+mod wording;
 
 pub use log::Log;
 pub use run::Run;

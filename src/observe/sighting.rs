@@ -1,14 +1,12 @@
 //! One distinct error or notable line, however often it was seen.
 
-use std::{
-    hash::{Hash, Hasher},
-    hint::select_unpredictable,
-};
+use std::hash::{Hash, Hasher};
 
 use compact_str::{CompactString, format_compact};
 use rustc_hash::FxHasher;
 use smallvec::{SmallVec, smallvec};
 
+use super::wording::hash_of_stable_words;
 use crate::{
     parse::{Exception, Frame, Level, Line, Link, Record},
     rules::{Groups, Knowledge, Role, script::parse_number},
@@ -199,33 +197,4 @@ impl Sighting {
 
 fn name_of(process: Option<&str>, rank: Option<u32>) -> Option<CompactString> {
     process.map(CompactString::from).or_else(|| rank.map(|rank| format_compact!("rank {rank}")))
-}
-
-/// Leaves out the words with digits, which differ between ranks and requests.
-fn hash_of_stable_words(text: &str) -> u64 {
-    let mix = |hash: u64, more: u64| (hash.rotate_left(23) ^ more).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let (mut all, mut word, mut has_digit) = (0, 0, false);
-    // Where a word ends cannot be guessed, so this does not branch on it.
-    let mut take = |c: char| {
-        let is_in_word = if c.is_ascii() { c.is_ascii_alphanumeric() } else { c.is_alphanumeric() };
-        all = select_unpredictable(!is_in_word & !has_digit & (word != 0), mix(all, word), all);
-        word = select_unpredictable(is_in_word, mix(word, c.into()), 0);
-        has_digit = is_in_word & (has_digit | c.is_ascii_digit());
-    };
-    text.chars().for_each(&mut take);
-    take(' ');
-    all
-}
-
-#[cfg(test)]
-mod tests {
-    use super::hash_of_stable_words as hash;
-
-    #[test]
-    fn only_words_without_digits_tell_messages_apart() {
-        assert_eq!(hash("rank 3 lost cuda:1 (req-4f2a) ██"), hash("rank 12 lost cuda:0, req 9c ▌"));
-        for other in ["rank lost", "lost rank cuda", "ranklost cuda", "rank lost cudo", "rank lost cuda 失败"] {
-            assert_ne!(hash("rank lost cuda"), hash(other), "{other}");
-        }
-    }
 }

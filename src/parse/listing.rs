@@ -30,7 +30,8 @@ impl Listing {
     /// Whether the line is source code. Only a line with a trigger can start a listing.
     pub fn takes(&mut self, input: &Input<'_>, tick: u64, triggered: &dyn Fn() -> bool) -> bool {
         let process = (input.head.origin.pid, input.head.origin.rank);
-        let follows_warning = self.warned.extract_if(.., |(warner, _)| *warner == process).count() > 0;
+        let follows_warning =
+            !self.warned.is_empty() && self.warned.extract_if(.., |(warner, _)| *warner == process).count() > 0;
         if input.head.logged {
             let component = input.head.prefix.component;
             self.in_pytest_report &= component == Some("pytest");

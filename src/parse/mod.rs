@@ -33,7 +33,6 @@ pub use event::{Event, Exception, Frame, Level, Line, Link, Prefix, Record};
 use last_prefix::LastPrefix;
 use listing::Listing;
 use python::Shape;
-use segment::Segment;
 use writer::Affinity;
 
 /// While the parser is idle, a line with none of these yields only records below
@@ -104,8 +103,8 @@ impl Parser {
     pub fn text(&mut self, number: u64, line: &str, emit: &mut dyn FnMut(Event<'_>)) {
         let triggered = LazyCell::new(|| has_trigger(line.as_bytes()));
         let mut last_prefix = (!self.open.is_empty()).then(|| self.last_prefix.take().unwrap_or_default());
-        segment::split(line, last_prefix.as_deref_mut(), &mut |segment| {
-            self.segment(number, segment, &|| *triggered, emit);
+        segment::split(line, last_prefix.as_deref_mut(), &mut |head, body| {
+            self.segment(&Input::new(number, head, body), &|| *triggered, emit);
         });
         // The more ranks write at once, the further apart the lines of each.
         let patience = PATIENCE + 4 * self.open.len() as u64;
@@ -129,26 +128,31 @@ impl Parser {
         self.open.is_empty() && self.listing.is_idle()
     }
 
-    fn segment(&mut self, number: u64, segment: Segment<'_>, triggered: &dyn Fn() -> bool, emit: &mut Emit<'_>) {
-        let input = Input::new(number, &segment.head, segment.body);
-        if self.listing.takes(&input, self.tick, triggered) {
+    fn segment(&mut self, input: &Input<'_>, triggered: &dyn Fn() -> bool, emit: &mut Emit<'_>) {
+        if self.listing.takes(input, self.tick, triggered) {
             return;
         }
         // Ray's deduplication leaves carets without their source lines.
         let is_carets = matches!(input.shape, Shape::Filler) && input.text != "...";
-        if self.continue_draft(&input, emit) || input.text.is_empty() || is_carets {
-            return;
+        if !(self.continue_draft(input, emit) || input.text.is_empty() || is_carets) {
+            self.begin(input, triggered, emit);
         }
+    }
+
+    /// Takes a line that continues nothing: it opens a draft, or is a record.
+    #[inline(never)]
+    fn begin(&mut self, input: &Input<'_>, triggered: &dyn Fn() -> bool, emit: &mut Emit<'_>) {
+        let number = input.number;
         // Without a trigger nothing opens and nothing is an error, whatever the formats come to
         // accept: that is what makes skipping safe.
-        let mut prefix = segment.head.prefix;
+        let mut prefix = input.head.prefix;
         let mut record = |message| {
             let level = prefix.level.or_else(|| severity::stated_by(message));
             let unconfirmed = level >= Some(Level::Error) && !triggered();
             prefix.level = if unconfirmed { Some(Level::Warning) } else { level };
             Event::Record(Record { line: number, prefix, message })
         };
-        if let Some(draft) = Draft::open(&input, self.tick).filter(|_| triggered()) {
+        if let Some(draft) = Draft::open(input, self.tick).filter(|_| triggered()) {
             if let Shape::Header { lead } = input.shape
                 && python::is_title(lead)
             {
@@ -163,12 +167,12 @@ impl Parser {
         for draft in &mut self.open {
             draft.records_since += 1;
         }
-        let quoted = segment.head.is_bare().then(|| python::quoted_exception(input.text));
+        let quoted = input.head.is_bare().then(|| python::quoted_exception(input.text));
         let quoted = quoted.flatten().filter(|_| triggered());
         if quoted.is_none_or(|quoted| quoted.len() != input.text.trim_matches(python::QUOTES).len()) {
             emit(record(input.text));
         }
-        if let Some(draft) = quoted.and_then(|text| Draft::open(&Input::new(number, &segment.head, text), self.tick)) {
+        if let Some(draft) = quoted.and_then(|text| Draft::open(&Input::new(number, input.head, text), self.tick)) {
             draft.finish(emit);
         }
     }

@@ -9,39 +9,48 @@ use crate::simd;
 /// How far back the start of a bar's figures or of a process tag is looked for.
 const LOOK_BACK: usize = 160;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Segment<'a> {
-    pub head: Head<'a>,
-    /// With its indentation.
-    pub body: &'a str,
+struct Segment<'a> {
+    head: Head<'a>,
+    body: &'a str,
 }
 
+/// Gives each segment's prefixes, and its text with the indentation.
+///
 /// NUL breaks a line as `\r` does, since it marks where a file was truncated or overwritten.
-pub fn split<'a>(line: &'a str, mut last_prefix: Option<&'a mut LastPrefix>, each: &mut dyn FnMut(Segment<'a>)) {
-    let line = line.trim_end_matches(['\r', '\0']);
-    let first_break = simd::find_either(line.as_bytes(), [b'\r', 0], |_| true).unwrap_or(line.len());
+pub fn split<'a>(line: &'a str, last_prefix: Option<&'a mut LastPrefix>, each: &mut impl FnMut(&Head<'a>, &'a str)) {
+    let line = &line[..line.bytes().rposition(|byte| byte != b'\r' && byte != 0).map_or(0, |last| last + 1)];
+    if simd::find_either(line.as_bytes(), [b'\r', 0], |_| true).is_none() {
+        let (head, body) = last_prefix.map_or_else(|| peel(line), |last| last.peel(line));
+        if glue_point(body).is_none() {
+            return each(&head, without_repeat_count(body.trim_ascii_end()));
+        }
+    }
+    split_several(line, each);
+}
+
+/// Few lines need this, so it is kept out of the way of the others.
+#[inline(never)]
+fn split_several<'a>(line: &'a str, each: &mut dyn FnMut(&Head<'a>, &'a str)) {
     let mut held: Option<Segment<'a>> = None;
     let mut start = 0;
-    let redrawn = (first_break < line.len()).then(|| &line.as_bytes()[first_break..]);
-    let breaks = redrawn.into_iter().flat_map(|redrawn| memchr::memchr2_iter(b'\r', 0, redrawn));
-    for end in breaks.map(|at| first_break + at).chain([line.len()]) {
+    for end in memchr::memchr2_iter(b'\r', 0, line.as_bytes()).chain([line.len()]) {
         let mut rest = &line[start..end];
         start = end + 1;
-        if rest.is_empty() && !line.is_empty() {
+        if rest.is_empty() {
             continue;
         }
         loop {
-            let (mut head, body) = last_prefix.take().map_or_else(|| peel(rest), |last| last.peel(rest));
+            let (mut head, body) = peel(rest);
             let (body, glued) = body.split_at(glue_point(body).unwrap_or(body.len()));
             let body = without_repeat_count(body.trim_ascii_end());
-            if let Some(previous) = held {
+            if let Some(previous) = &held {
                 // A tag is written once per line, however often that line is redrawn.
                 if head.is_bare() && !previous.head.logged && !message::is_job_report(body) {
                     head = previous.head;
                 }
                 let is_redrawn = bar_label(previous.body).is_some_and(|label| bar_label(body) == Some(label));
                 if !(is_redrawn && previous.head.origin == head.origin || previous.body.is_empty()) {
-                    each(previous);
+                    each(&previous.head, previous.body);
                 }
             }
             held = Some(Segment { head, body });
@@ -51,7 +60,7 @@ pub fn split<'a>(line: &'a str, mut last_prefix: Option<&'a mut LastPrefix>, eac
             }
         }
     }
-    held.into_iter().for_each(each);
+    held.inspect(|last| each(&last.head, last.body));
 }
 
 /// The text before a progress bar's percentage.

@@ -46,33 +46,9 @@ fn ruled_out<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], span: &[u8; SPA
     _mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256())).cast_unsigned()
 }
 
-/// Notes what is ruled out in each vector of the text's first stretch, and gives a bit for each in which not all is.
-/// Kept apart from its caller, which would push the tables out of the registers.
+/// For each of a stretch's vectors, a bit that says whether any place in it is not ruled out.
 #[target_feature(enable = "avx2")]
-#[inline(never)]
-fn sift<const ASCII: bool>(tables: &Tables, text: &[u8], ruled: &mut [u32; STRETCH]) -> u32 {
-    let mut halves = [[_mm256_setzero_si256(); 2]; ANCHOR];
-    for (half, table) in halves.as_flattened_mut().iter_mut().zip(tables.halves.as_flattened()) {
-        *half = load_twice(table);
-    }
-    let Some(stretch) = text.first_chunk::<{ STRETCH * LANES + ANCHOR - 1 }>() else {
-        let mut padded = [0; SPAN];
-        let mut with_any = 0;
-        for (index, ruled) in ruled.iter_mut().enumerate().take(text.len().div_ceil(LANES)) {
-            let rest = &text[index * LANES..];
-            let span = rest.first_chunk().unwrap_or_else(|| {
-                padded = [0; SPAN];
-                padded[..rest.len()].copy_from_slice(rest);
-                &padded
-            });
-            *ruled = ruled_out::<ASCII>(&halves, span);
-            with_any |= u32::from(*ruled != u32::MAX) << index;
-        }
-        return with_any;
-    };
-    for (ruled, span) in ruled.iter_mut().zip((0..STRETCH).filter_map(|index| stretch[index * LANES..].first_chunk())) {
-        *ruled = ruled_out::<ASCII>(&halves, span);
-    }
+fn with_candidates(ruled: &[u32; STRETCH]) -> u32 {
     let all_ruled_out = |eight: &[u32; 8]| {
         let [a, b, c, d, e, f, g, h] = eight.map(u32::cast_signed);
         let is_full = _mm256_cmpeq_epi32(_mm256_setr_epi32(a, b, c, d, e, f, g, h), _mm256_set1_epi8(-1));
@@ -81,8 +57,20 @@ fn sift<const ASCII: bool>(tables: &Tables, text: &[u8], ruled: &mut [u32; STRET
     !ruled.as_chunks().0.iter().rev().fold(0, |later, eight| later << 8 | all_ruled_out(eight))
 }
 
-fn bits(set: impl Into<u64>) -> impl Iterator<Item = usize> {
-    let mut set = set.into();
+/// The places from `start` on at which an anchor may start, where less than a span is left.
+#[target_feature(enable = "avx2")]
+fn last_candidates<const ASCII: bool>(halves: &[[__m256i; 2]; ANCHOR], text: &[u8], start: usize) -> u64 {
+    let Some(last) = text.last_chunk() else {
+        let mut padded = [0; SPAN];
+        padded[..text.len() - start].copy_from_slice(&text[start..]);
+        return u64::from(!ruled_out::<ASCII>(halves, &padded)) & ((1 << (text.len() - start)) - 1);
+    };
+    // The span is moved back, which leaves one place out: that of a three-byte anchor at the very end.
+    let candidates = u64::from(!ruled_out::<ASCII>(halves, last)) | u64::from(!ASCII) << LANES;
+    candidates >> (start + SPAN - text.len())
+}
+
+fn bits(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let bit = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);
@@ -92,14 +80,35 @@ fn bits(set: impl Into<u64>) -> impl Iterator<Item = usize> {
 
 #[target_feature(enable = "avx2")]
 pub fn find<const ASCII: bool>(tables: &Tables, text: &[u8], mut confirm: impl FnMut(usize) -> bool) -> Option<usize> {
-    let mut ruled = [0; STRETCH];
-    for start in (0..text.len()).step_by(STRETCH * LANES) {
-        for index in bits(sift::<ASCII>(tables, &text[start..], &mut ruled)) {
-            let mut places = bits(!ruled[index]).map(|bit| start + index * LANES + bit);
-            if let Some(at) = places.find(|&at| at < text.len() && confirm(at)) {
+    let mut halves = [[_mm256_setzero_si256(); 2]; ANCHOR];
+    for (half, table) in halves.as_flattened_mut().iter_mut().zip(tables.halves.as_flattened()) {
+        *half = load_twice(table);
+    }
+    let mut first_of = |places: u64, start: usize| bits(places).map(|bit| start + bit).find(|&at| confirm(at));
+    let mut start = 0;
+    while let Some(stretch) = text[start..].first_chunk::<{ STRETCH * LANES + ANCHOR - 1 }>() {
+        let mut ruled = [0; STRETCH];
+        for (ruled, span) in
+            ruled.iter_mut().zip((0..STRETCH).filter_map(|index| stretch[index * LANES..].first_chunk()))
+        {
+            *ruled = ruled_out::<ASCII>(&halves, span);
+        }
+        for index in bits(with_candidates(&ruled).into()) {
+            if let Some(at) = first_of((!ruled[index]).into(), start + index * LANES) {
                 return Some(at);
             }
         }
+        start += STRETCH * LANES;
+    }
+    while start < text.len() {
+        let places = match text[start..].first_chunk() {
+            Some(span) => (!ruled_out::<ASCII>(&halves, span)).into(),
+            None => last_candidates::<ASCII>(&halves, text, start) & u64::from(u32::MAX),
+        };
+        if let Some(at) = first_of(places, start) {
+            return Some(at);
+        }
+        start += LANES;
     }
     None
 }

@@ -10,12 +10,20 @@ mod nibbles;
 #[cfg_attr(not(target_arch = "x86_64"), path = "other.rs")]
 mod processor;
 
+use std::sync::LazyLock;
+
 pub use processor::{AnchorSearch, Simd};
+
+#[inline]
+pub fn widest() -> Option<Simd> {
+    static WIDEST: LazyLock<Option<Simd>> = LazyLock::new(|| Simd::available().next());
+    *WIDEST
+}
 
 /// The first place that has one of two bytes and at which `confirm` agrees. Unlike `memchr`, it does not start
 /// anew after each, so it suits bytes that are on every line.
 pub fn find_either(text: &[u8], wanted: [u8; 2], confirm: impl FnMut(usize) -> bool) -> Option<usize> {
-    find_either_with(text, wanted, confirm, Simd::available().next())
+    find_either_with(text, wanted, confirm, widest())
 }
 
 fn find_either_with(
@@ -32,7 +40,7 @@ fn find_either_with(
 
 /// How many places in `text` start with `wanted`, which is not empty.
 pub fn count(text: &[u8], wanted: &[u8]) -> u64 {
-    count_with(text, wanted, Simd::available().next())
+    count_with(text, wanted, widest())
 }
 
 fn count_with(text: &[u8], wanted: &[u8], simd: Option<Simd>) -> u64 {

@@ -77,10 +77,12 @@ impl<'s> Tokens<'s> {
 
     /// The tokens as far as the partner of the first bracket: what follows may be a whole log.
     pub fn of_first_call(source: &'s str) -> Self {
-        let mut depth = 0;
+        // `llm = LLM(` is the longest opening.
+        const TOKENS_TO_OPEN: usize = 4;
+        let (mut depth, mut count) = (0, 0);
         Self::until(source, |token| {
-            depth += Self::nesting(token);
-            Self::nesting(token) < 0 && depth <= 0
+            (depth, count) = (depth + Self::nesting(token), count + 1);
+            depth <= 0 && (Self::nesting(token) < 0 || count >= TOKENS_TO_OPEN)
         })
     }
 

@@ -10,7 +10,7 @@ use long::Long;
 use short::Short;
 
 use super::{LONG, Literal};
-use crate::simd::Simd;
+use crate::simd::{self, Simd};
 
 const FEW: usize = 24;
 
@@ -57,7 +57,7 @@ pub struct LiteralSet {
 
 impl LiteralSet {
     pub fn new(literals: &[(Literal<'_>, Option<Occasions>)]) -> Self {
-        Self::with(literals, Simd::available().next())
+        Self::with(literals, simd::widest())
     }
 
     fn with(literals: &[(Literal<'_>, Option<Occasions>)], simd: Option<Simd>) -> Self {
@@ -137,7 +137,7 @@ mod tests {
             texts in prop::collection::vec("[abé]{3,16}", 1..200),
             text in "[abé\n]{0,40}[cd]{0,1200}[abé]{0,200}",
             is_ascii: bool,
-            simd in prop::sample::select(crate::simd::every_way()),
+            simd in prop::sample::select(simd::every_way()),
         ) {
             let spelled = |text: &String| text.replace('é', if is_ascii { "ef" } else { "é" });
             let (mut texts, text): (Vec<_>, _) = (texts.iter().map(spelled).collect(), spelled(&text));
