@@ -128,7 +128,13 @@ mod tests {
         let kept = |block: Block<'_>| (block.text.to_vec(), format!("{:?}", Block { text: &[], ..block }));
         let (mut direct, mut by_relay) = (Vec::new(), Vec::new());
         produce(&mut |block| direct.push(kept(block)));
-        assert_eq!(relayed(produce, &mut |block| by_relay.push(kept(block))), "read");
+        let mut last_thread = thread::current().id();
+        let mut keep = |block: Block<'_>| {
+            by_relay.push(kept(block));
+            last_thread = thread::current().id();
+        };
+        assert_eq!(relayed(produce, &mut keep), "read");
+        assert_eq!(last_thread != thread::current().id(), thread::available_parallelism().unwrap().get() > 1);
         assert!(direct == by_relay);
     }
 }

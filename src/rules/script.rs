@@ -228,7 +228,7 @@ fn find(text: &Value, pattern: &str) -> Result<Value, Error> {
     static PATTERNS: Cache<Search> = Cache::new();
     let text = borrowed_text_of(text).ok_or_else(unknown)?;
     let found = PATTERNS.with(pattern, || Search::new(pattern), |search| search.first_group(text.as_bytes()));
-    Ok(found.ok_or_else(unknown)?.map(|found| typed("", &found)).unwrap_or_default())
+    Ok(found.and_then(Result::ok).ok_or_else(unknown)?.map(|found| typed("", &found)).unwrap_or_default())
 }
 
 fn find_all(text: &Value, pattern: &str) -> Result<Vec<Value>, Error> {

@@ -89,35 +89,37 @@ impl LiteralSet {
     }
 
     pub fn cursor<'a>(&'a self, text: &'a [u8]) -> Cursor<'a> {
-        Cursor { set: self, text, long: None, short: None, occasions: 0 }
+        Cursor { set: self, text, long: None, short: Vec::new() }
     }
 }
 
-/// Steps through the hits in one text, searching no byte twice while the occasions stay the same.
+/// Steps through the hits in one text, searching no byte twice for the same occasions.
 pub struct Cursor<'a> {
     set: &'a LiteralSet,
     text: &'a [u8],
     long: Option<usize>,
-    short: Option<usize>,
-    occasions: Occasions,
+    /// One for each set of occasions, since those can change every few lines.
+    short: Vec<(Occasions, Option<usize>)>,
 }
 
 impl Cursor<'_> {
     /// A position on the first line, from `from` on, that has a literal for one of the occasions or
-    /// for all, or else on an earlier line; the end if there is none.
+    /// for all; else the end.
     pub fn next_from(&mut self, from: usize, occasions: Occasions) -> usize {
         let (set, rest) = (self.set, &self.text[from..]);
         let ahead = |known: Option<usize>| known.filter(|&at| at >= from);
         let absolute = |offset: Option<usize>| from + offset.unwrap_or(rest.len());
         let long = ahead(self.long).unwrap_or_else(|| absolute(set.long.search(&set.literals, rest, &mut |_| true)));
-        // What was found for more occasions serves for fewer.
-        let short = ahead(self.short).filter(|_| occasions & !self.occasions == 0).unwrap_or_else(|| {
-            self.occasions = occasions;
+        let index = self.short.iter().position(|&(known, _)| known == occasions).unwrap_or_else(|| {
+            self.short.push((occasions, None));
+            self.short.len() - 1
+        });
+        let short = ahead(self.short[index].1).unwrap_or_else(|| {
             let short = if occasions == 0 { &set.short } else { &set.short_or_occasional };
             let mut is_due = |literal: usize| set.occasions[literal].is_none_or(|own| own & occasions != 0);
             absolute(short.search(&set.literals, rest, &mut is_due))
         });
-        (self.long, self.short) = (Some(long), Some(short));
+        (self.long, self.short[index].1) = (Some(long), Some(short));
         long.min(short)
     }
 }
@@ -155,11 +157,21 @@ mod tests {
 
             let line_of = |at: usize| (at < text.len()).then(|| text.bytes().take(at).filter(|&byte| byte == b'\n').count());
             let mut cursor = set.cursor(text.as_bytes());
-            for now in [0, 1, 2, 3] {
+            let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+            for (from, now) in line_starts.flat_map(|from| [3, 0, 1, 3, 2].map(|now| (from, now))) {
                 let due = (0..texts.len()).filter(|&id| occasions(id).is_none_or(|own| own & now != 0));
-                let first = due.filter_map(|id| text.find(&texts[id])).min().unwrap_or(text.len());
-                prop_assert_eq!(line_of(cursor.next_from(0, now)), line_of(first));
+                let first = due.filter_map(|id| Some(from + text[from..].find(&texts[id])?)).min();
+                prop_assert_eq!(line_of(cursor.next_from(from, now)), line_of(first.unwrap_or(text.len())));
             }
         }
+    }
+
+    #[test]
+    fn a_change_of_occasions_does_not_lose_how_far_the_text_is_known_to_be_clear() {
+        let set = LiteralSet::new(&[(Literal::new("fault"), None), (Literal::new("served"), Some(1))]);
+        let text = "served\n".repeat(9);
+        let mut cursor = set.cursor(text.as_bytes());
+        assert_eq!([cursor.next_from(0, 0), cursor.next_from(7, 1)], [text.len(), 7]);
+        assert_eq!(cursor.short[0], (0, Some(text.len())));
     }
 }

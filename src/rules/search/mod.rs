@@ -12,7 +12,7 @@ use regex_automata::{
     util::{primitives::NonMaxUsize, syntax},
 };
 use regex_syntax::hir::{Hir, HirKind};
-use steps::{Slots, Steps};
+use steps::{GaveUp, Slots, Steps};
 
 /// The text of each named group that took part in a match.
 pub type Groups = Vec<(CompactString, CompactString)>;
@@ -80,31 +80,31 @@ impl Search {
             };
             Some((span(slots, 0)?.len(), self.names.iter().filter_map(group).collect()))
         })
+        .ok()?
     }
 
     /// Of the first match, the first group that took part, or else the whole.
-    pub fn first_group(&self, text: &[u8]) -> Option<CompactString> {
+    pub fn first_group(&self, text: &[u8]) -> Result<Option<CompactString>, GaveUp> {
         let chosen = |slots: &Slots| (1..slots.len() / 2).chain([0]).find_map(|group| span(slots, group));
-        self.with_match(text, chosen).map(|span| text_of(&text[span]))
+        Ok(self.with_match(text, chosen)?.map(|span| text_of(&text[span])))
     }
 
-    fn with_match<T>(&self, text: &[u8], read: impl FnOnce(&Slots) -> Option<T>) -> Option<T> {
+    fn with_match<T>(&self, text: &[u8], read: impl FnOnce(&Slots) -> Option<T>) -> Result<Option<T>, GaveUp> {
         SLOTS.with_borrow_mut(|slots| {
             slots.clear();
             slots.resize(self.slots, None);
-            let by_steps = self.steps.as_ref().and_then(|steps| steps.find(text, slots).ok());
-            by_steps.unwrap_or_else(|| self.ask_engine(text, slots)).then(|| read(slots))?
+            let by_steps = self.steps.as_ref().ok_or(GaveUp).and_then(|steps| steps.find(text, slots));
+            Ok(if by_steps.or_else(|_| self.ask_engine(text, slots))? { read(slots) } else { None })
         })
     }
 
+    /// Gives up on a pattern that is too large to compile.
     #[cold]
-    fn ask_engine(&self, text: &[u8], slots: &mut Slots) -> bool {
+    fn ask_engine(&self, text: &[u8], slots: &mut Slots) -> Result<bool, GaveUp> {
         let config = meta::Config::new().utf8_empty(false).dfa(false);
         let compile = || meta::Builder::new().configure(config).syntax(syntax()).build(&self.source).ok();
+        let engine = self.engine.get_or_init(compile).as_ref().ok_or(GaveUp)?;
         slots.fill(None);
-        self.engine
-            .get_or_init(compile)
-            .as_ref()
-            .is_some_and(|engine| engine.search_slots(&Input::new(text), slots).is_some())
+        Ok(engine.search_slots(&Input::new(text), slots).is_some())
     }
 }

@@ -11,12 +11,12 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 const MOST_STEPS: usize = 1024;
 const DEEPEST: usize = 200;
 const WORK_AT_LEAST: usize = 4096;
-const WORK_FOR_A_BYTE: usize = 16;
+const WORK_FOR_A_BYTE: usize = 4;
 
 /// Where each group starts and ends; group 0 is the whole match.
 pub type Slots = [Option<NonMaxUsize>];
 
-/// The search was taking too long.
+/// The search would take too much time or memory.
 #[derive(Debug, PartialEq, Eq)]
 pub struct GaveUp;
 

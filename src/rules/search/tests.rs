@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{steps::GaveUp, *};
+use super::*;
 use crate::rules::Catalogue;
 
 type Found = Option<Vec<Option<Range<usize>>>>;
@@ -16,7 +16,7 @@ fn by_steps(search: &Search, text: &str) -> Result<Found, GaveUp> {
 
 fn by_engine(search: &Search, text: &str) -> Found {
     let mut slots = vec![None; search.slots];
-    spans(search.ask_engine(text.as_bytes(), &mut slots), &slots)
+    spans(search.ask_engine(text.as_bytes(), &mut slots).unwrap(), &slots)
 }
 
 fn pattern() -> impl Strategy<Value = String> {
@@ -76,4 +76,9 @@ fn the_engine_takes_over_where_backtracking_would_not_end() {
         assert_eq!(by_steps(&search, &text), Err(GaveUp), "{source}");
         assert_eq!(search.find(text.as_bytes()).unwrap().1, [("end".into(), "c".into())], "{source}");
     }
+}
+
+#[test]
+fn a_pattern_too_large_to_run_is_not_taken_to_be_absent() {
+    assert_eq!(Search::new("(?:a{1,1000}){1,1000}|gate").unwrap().first_group(b"gate"), Err(GaveUp));
 }
