@@ -1,6 +1,7 @@
-// A scan makes many small allocations on every core, and musl's allocator takes a lock for each.
+mod allocator;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> std::process::ExitCode {
     vdiag::cli::main()
