@@ -130,13 +130,15 @@ impl<'s> Router<'s> {
         if self.plain_run < PLAIN_AFTER || self.document.is_some() {
             return text;
         }
-        let stop = simd::find_either(text, [escape::ESC, b'{'], |at| {
-            text[at] == escape::ESC || (at == 0 || text[at - 1] == b'\n') && text[at..].starts_with(b"{\"")
-        });
+        const STOPS: [u8; 2] = [escape::ESC, b'{'];
+        let (skimmed, skimmed_lines) = simd::skim(text, STOPS);
+        let is_stop =
+            |at: usize| text[at] == escape::ESC || (at == 0 || text[at - 1] == b'\n') && text[at..].starts_with(b"{\"");
+        let stop = simd::find_either(&text[skimmed..], STOPS, |at| is_stop(skimmed + at)).map(|at| skimmed + at);
         let line_start = |at| memchr::memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
         let (plain, rest) = text.split_at(stop.map_or(text.len(), line_start));
         if !plain.is_empty() {
-            let lines = simd::count(plain, b"\n");
+            let lines = skimmed_lines + simd::count(plain.get(skimmed..).unwrap_or_default(), b"\n");
             self.unwrapper.batch.pass(plain, self.line, lines);
             self.line += lines;
         }

@@ -140,6 +140,32 @@ pub fn find_either(text: &[u8], wanted: [u8; 2], mut confirm: impl FnMut(usize) 
 }
 
 #[target_feature(enable = "avx2")]
+fn sum(bytes: __m256i) -> u64 {
+    let sums = _mm256_sad_epu8(bytes, _mm256_setzero_si256());
+    let low = _mm256_extract_epi64(sums, 0) + _mm256_extract_epi64(sums, 1);
+    (low + _mm256_extract_epi64(sums, 2) + _mm256_extract_epi64(sums, 3)).cast_unsigned()
+}
+
+#[target_feature(enable = "avx2")]
+pub fn skim(text: &[u8], stops: [u8; 2]) -> (usize, u64) {
+    let [one, other, newline] = [stops[0], stops[1], b'\n'].map(|byte| _mm256_set1_epi8(byte.cast_signed()));
+    let (mut length, mut newlines) = (0, 0);
+    for stretch in text.as_chunks::<{ STRETCH * LANES }>().0 {
+        let (mut found, mut counts) = (_mm256_setzero_si256(), _mm256_setzero_si256());
+        for bytes in stretch.as_chunks::<LANES>().0.iter().map(|bytes| load(bytes)) {
+            let is_stop = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, one), _mm256_cmpeq_epi8(bytes, other));
+            found = _mm256_or_si256(found, is_stop);
+            counts = _mm256_sub_epi8(counts, _mm256_cmpeq_epi8(bytes, newline));
+        }
+        if _mm256_movemask_epi8(found) != 0 {
+            break;
+        }
+        (length, newlines) = (length + stretch.len(), newlines + sum(counts));
+    }
+    (length, newlines)
+}
+
+#[target_feature(enable = "avx2")]
 pub fn count<const LENGTH: usize>(mut text: &[u8], wanted: [u8; LENGTH]) -> u64 {
     let bytes = wanted.map(|byte| _mm256_set1_epi8(byte.cast_signed()));
     let mut total = 0;
@@ -156,10 +182,8 @@ pub fn count<const LENGTH: usize>(mut text: &[u8], wanted: [u8; LENGTH]) -> u64 
             counts = _mm256_sub_epi8(counts, equal);
             rest = &rest[LANES..];
         }
-        let sums = _mm256_sad_epu8(counts, _mm256_setzero_si256());
-        total += _mm256_extract_epi64(sums, 0) + _mm256_extract_epi64(sums, 1);
-        total += _mm256_extract_epi64(sums, 2) + _mm256_extract_epi64(sums, 3);
+        total += sum(counts);
         text = &text[length - rest.len()..];
     }
-    total.cast_unsigned() + text.array_windows().filter(|span| **span == wanted).count() as u64
+    total + text.array_windows().filter(|span| **span == wanted).count() as u64
 }

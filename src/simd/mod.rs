@@ -38,6 +38,12 @@ fn find_either_with(
     }
 }
 
+/// The length of an opening of `text` that has neither of `stops`, and how many newlines it has. It saves a
+/// pass over a text that may well have no stop, and need not reach as far as the first.
+pub fn skim(text: &[u8], stops: [u8; 2]) -> (usize, u64) {
+    widest().map_or((0, 0), |simd| simd.skim(text, stops))
+}
+
 /// How many places in `text` start with `wanted`, which is not empty.
 pub fn count(text: &[u8], wanted: &[u8]) -> u64 {
     count_with(text, wanted, widest())
@@ -67,6 +73,14 @@ mod tests {
     use super::*;
 
     proptest! {
+        #[test]
+        fn skims_most_of_the_way_to_a_stop(before in "[a\n]{0,3000}", after in "[xy][a\n]{0,1500}") {
+            let text = format!("{before}{after}");
+            let (length, newlines) = skim(text.as_bytes(), *b"xy");
+            prop_assert!(length <= before.len() && (widest().is_none() || before.len() - length < 1024));
+            prop_assert_eq!(newlines, before[..length].matches('\n').count() as u64);
+        }
+
         #[test]
         fn offers_each_place_in_order(text in "[abcé]{0,300}", accepted in 0..200_usize) {
             let (text, wanted) = (text.as_bytes(), [b'a', "é".as_bytes()[1]]);

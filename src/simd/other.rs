@@ -15,6 +15,10 @@ impl Simd {
         match self {}
     }
 
+    pub fn skim(self, _: &[u8], _: [u8; 2]) -> (usize, u64) {
+        match self {}
+    }
+
     pub fn count(self, _: &[u8], _: &[u8]) -> Option<u64> {
         match self {}
     }

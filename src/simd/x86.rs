@@ -44,6 +44,11 @@ impl Simd {
         unsafe { avx2::find_either(text, wanted, confirm) }
     }
 
+    pub fn skim(self, text: &[u8], stops: [u8; 2]) -> (usize, u64) {
+        // SAFETY: as in `find_either`.
+        unsafe { avx2::skim(text, stops) }
+    }
+
     /// How many places in `text` start with `wanted`; none if there is no search for that length.
     pub fn count(self, text: &[u8], wanted: &[u8]) -> Option<u64> {
         // SAFETY: as in `find_either`.
