@@ -7,7 +7,9 @@ use std::{
 };
 
 use crate::{
-    Catalogue, Incident, Report, check, input,
+    Catalogue, Incident, Report,
+    cause::Detail,
+    check, input,
     launch::{self, Edit, Launch},
     parse::{Event, Parser, repr},
     report::{human, markdown},
@@ -47,12 +49,15 @@ pub fn launch(data: &[u8]) {
     render(&check::check(&CATALOGUE, "fuzz", &text, release, gpu));
 }
 
-/// Any log comes to a report, and skipping its routine lines does not change that report.
+/// Any log comes to a report, and skipping its routine lines does not change that report, nor a scan its verdict.
 pub fn log(data: &[u8]) {
     parse(data);
-    let report = diagnose(data, false);
-    let reference = diagnose(data, true);
+    let report = diagnose(data, |_| {});
+    let reference = diagnose(data, Incident::parse_every_line);
     assert_eq!(render(&report), json(&reference), "skipping changed the report");
+    let headline = diagnose(data, |incident| incident.detail = Detail::Headline);
+    let verdict = |report: &Report| (report.outcome, report.root().map(|root| (root.rule.clone(), root.title.clone())));
+    assert_eq!(verdict(&headline), verdict(&report), "a scan's verdict differs");
 }
 
 /// Gives out its data in reads of one size.
@@ -123,11 +128,9 @@ fn parse(log: &[u8]) {
     assert!(parser.is_idle());
 }
 
-fn diagnose(log: &[u8], parse_every_line: bool) -> Report {
+fn diagnose(log: &[u8], prepare: fn(&mut Incident)) -> Report {
     let mut incident = Incident::new(&CATALOGUE, "fuzz");
-    if parse_every_line {
-        incident.parse_every_line();
-    }
+    prepare(&mut incident);
     // What was read before a refusal still counts.
     _ = incident.read("fuzz", log);
     incident.report()
