@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use clap::{ColorChoice, ValueEnum};
 
 use crate::{
-    Catalogue, Incident, input,
+    Catalogue, Incident, launch,
     report::{self, Outcome, Report, Role, human::Style},
 };
 
@@ -178,20 +178,7 @@ pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
     out.flush()
 }
 
-/// The longest launch that is read: far above any real manifest.
-pub const LONGEST_LAUNCH: usize = 1 << 20;
-
-/// A small file as text, in whatever encoding it was saved.
+/// A launch's text. It is no log, so nothing is stripped from it or unwrapped.
 pub fn read_text(reader: impl io::Read) -> anyhow::Result<String> {
-    let mut text = Vec::new();
-    let reading = input::read(reader.take(4 * LONGEST_LAUNCH as u64), &mut |block| {
-        if text.len() <= LONGEST_LAUNCH {
-            text.extend_from_slice(block.text);
-        }
-    });
-    if text.len() > LONGEST_LAUNCH {
-        bail!("over the limit of 1 MiB for a launch");
-    }
-    reading?;
-    Ok(input::to_text(&text).replace("\r\n", "\n"))
+    Ok(launch::file::read_text(reader)?)
 }
