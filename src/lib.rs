@@ -22,6 +22,7 @@ mod safe;
 mod scan;
 mod settings;
 mod simd;
+mod state;
 
 pub use incident::{Incident, ReadError};
 pub use report::{

@@ -199,3 +199,21 @@ fn a_missing_or_silent_tool_gets_one_line() {
     output("sh", &["-c", write, "sh", folder.path().to_str().unwrap()]);
     assert_one_line(absent().env("PATH", folder.path()).args(["--timeout", "1"]), "was silent for 1 s");
 }
+
+#[test]
+fn podmans_stop_and_refusal_are_not_the_containers_failure() {
+    let script = r#"#!/bin/sh
+case "$1" in
+container) printf '[\n {\n  "Id": "1f",\n  "State": {\n   "OciVersion": "1.1.0",\n   "Running": false,\n   "OOMKilled": false,
+   "ExitCode": 137,\n   "StartedAt": "2025-01-02T03:04:00Z",\n   "FinishedAt": "2025-01-02T03:05:00Z"\n  }\n }\n]\n' ;;
+logs) echo "Error: this container is using the 'none' log driver, cannot read logs" >&2; exit 125 ;;
+events) printf '%s\n' '{"Status":"died","ContainerExitCode":137}' '{"Status":"stop"}' ;;
+*) exit 125 ;;
+esac"#;
+    let folder = tempfile::tempdir().unwrap();
+    let write = r#"printf '%s\n' "$2" >"$1/docker"; chmod +x "$1/docker""#;
+    output("sh", &["-c", write, "sh", folder.path().to_str().unwrap(), script]);
+    let run = absent().env("PATH", folder.path()).assert().code(0);
+    let report = String::from_utf8_lossy(&run.get_output().stdout);
+    assert!(report.contains("ended by `docker stop`") && report.contains("`docker logs` failed"), "{report}");
+}

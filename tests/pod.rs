@@ -22,14 +22,15 @@ fn ended(reason: &str, code: u8) -> Value {
 
 fn pod(name: &str) -> Option<Value> {
     let (state, last_state) = match name {
-        "looping" => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), ended("Error", 1)),
+        "looping" | "collected" => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), ended("Error", 1)),
         "killed" => (json!({"running": {"startedAt": "2025-01-02T03:06:00Z"}}), ended("OOMKilled", 137)),
         "healthy" => (json!({"running": {"startedAt": "2025-01-02T03:06:00Z"}}), json!({})),
-        "head" | "worker" | "private" => (ended("Error", 1), json!({})),
+        "finished" => (ended("Completed", 0), json!({})),
+        "head" | "worker" | "private" | "gone" => (ended("Error", 1), json!({})),
         _ => return None,
     };
     let restarts = u8::from(last_state != json!({}));
-    Some(json!({
+    let mut pod = json!({
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": name, "namespace": "serving", "uid": "1f"},
@@ -44,7 +45,13 @@ fn pod(name: &str) -> Option<Value> {
             "phase": "Running",
             "containerStatuses": [{"name": "server", "restartCount": restarts, "state": state, "lastState": last_state}],
         },
-    }))
+    });
+    if name == "finished" {
+        pod["spec"]["initContainers"] = json!([{"name": "mesh", "image": "example/mesh", "restartPolicy": "Always"}]);
+        pod["status"]["initContainerStatuses"] = json!([{"name": "mesh", "state": ended("Error", 137)}]);
+        pod["status"]["phase"] = "Succeeded".into();
+    }
+    Some(pod)
 }
 
 fn refusal(code: u16, reason: &str, message: &str) -> (u16, String) {
@@ -65,6 +72,13 @@ fn answer(target: &str) -> (u16, String) {
         }
         ["events"] => list("EventList", json!([])),
         ["pods"] if query.contains("job%3Dbig") => list("PodList", json!([pod("head"), pod("worker")])),
+        ["pods"] if query.contains("job%3Dshrinking") => list("PodList", json!([pod("gone"), pod("worker")])),
+        ["pods"] if query.contains("job%3Dover") => list("PodList", json!([pod("gone")])),
+        ["pods", "gone", ..] => return refusal(404, "NotFound", "pods \"gone\" not found"),
+        ["pods", "collected", "log"] => {
+            return (200, "unable to retrieve container logs for containerd://1f".to_owned());
+        }
+        ["pods", _, "log"] if query.contains("container=mesh") => return (200, "RuntimeError: drained\n".to_owned()),
         ["pods"] => list("PodList", json!([])),
         ["pods", name] if pod(name).is_some() => json!(pod(name)),
         ["pods", "private", "log"] => return refusal(403, "Forbidden", "cannot get resource \"pods/log\""),
@@ -72,7 +86,7 @@ fn answer(target: &str) -> (u16, String) {
             let end = match (name, query.contains("previous=true")) {
                 ("looping", true) | ("worker", false) => TOO_LONG,
                 ("head", false) => WRAPPER,
-                ("healthy", false) => "INFO:     Application startup complete.\n",
+                ("healthy" | "finished", false) => "INFO:     Application startup complete.\n",
                 _ => "",
             };
             return (200, [BANNER, end].concat());
@@ -158,6 +172,29 @@ fn a_selector_finds_the_cause_in_another_pod() {
 #[ignore = "needs kubectl"]
 fn a_healthy_pod_is_ok() {
     assert_eq!(report(&["healthy"], 0)["outcome"], "ok");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_sidecar_that_was_killed_at_the_end_does_not_fail_its_pod() {
+    assert_eq!(report(&["finished"], 0)["outcome"], "ok");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_pod_that_vanishes_hides_neither_the_others_nor_its_own_exit() {
+    let others = report(&["-l", "job=shrinking"], 1);
+    assert_eq!(others["diagnoses"][0]["evidence"][0]["source"], "worker/server");
+    assert!(others["notes"].to_string().contains("gone: it was deleted"), "{others:#}");
+    assert_eq!(report(&["-l", "job=over"], 1)["summary"], "the container exited with status 1");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_log_that_the_node_has_removed_is_not_asked_for_again() {
+    let report = report(&["collected"], 1);
+    assert!(report["notes"].to_string().contains("no longer has this log"), "{report:#}");
+    assert_eq!(report["diagnoses"][0]["fixes"][0]["command"], "kubectl logs -f POD | vdiag --follow");
 }
 
 #[test]

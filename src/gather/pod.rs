@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::{
     note_recovery,
     tool::{Streams, Tool, ToolError},
 };
-use crate::Incident;
+use crate::{Incident, state::names_a_workload};
 
 /// Of more, those that failed first are read.
 pub const MOST_PODS: usize = 64;
+/// The kubelet sends this in place of a log that it has removed.
+const LOG_IS_GONE: &str = "unable to retrieve container logs for ";
 
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
@@ -31,7 +34,7 @@ pub struct Query<'a> {
 
 #[derive(Deserialize)]
 struct PodList {
-    items: Vec<Pod>,
+    items: Vec<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,6 +43,9 @@ struct Pod {
     metadata: Named,
     spec: Spec,
     status: PodStatus,
+    /// As it was listed, for when it has gone by the time that it is described.
+    #[serde(skip)]
+    listed: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,6 +71,7 @@ struct PodStatus {
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     name: String,
+    image: String,
     ready: bool,
     restart_count: u64,
     state: State,
@@ -91,11 +98,16 @@ impl Pod {
         self.spec.init_containers.iter().chain(&self.spec.containers).map(|container| container.name.as_str())
     }
 
-    /// An init container that did its job has nothing to tell, unless it is asked for.
+    /// Once the pod has started, an init container has done its job or is a sidecar. Either has
+    /// nothing to tell, unless it is asked for or serves a model to the others.
     fn containers_to_read(&self, wanted: Option<&str>) -> impl Iterator<Item = &Container> {
-        let succeeded =
-            |container: &Container| container.state.terminated.as_ref().is_some_and(|run| run.exit_code == 0);
-        let init = self.status.init_container_statuses.iter().filter(move |init| wanted.is_some() || !succeeded(init));
+        let has_run = |main: &Container| main.state.waiting.is_none() || main.last_state.terminated.is_some();
+        let has_started = self.status.container_statuses.iter().any(has_run);
+        let matters = move |init: &&Container| {
+            let has_succeeded = init.state.terminated.as_ref().is_some_and(|run| run.exit_code == 0);
+            wanted.is_some() || !has_succeeded && (!has_started || names_a_workload(&init.name, &init.image))
+        };
+        let init = self.status.init_container_statuses.iter().filter(matters);
         init.chain(&self.status.container_statuses)
             .filter(move |container| wanted.is_none_or(|name| name == container.name))
     }
@@ -133,14 +145,31 @@ impl Query<'_> {
                 read_logs(&kubectl, incident, name, container)?;
             }
             let source = format!("kubectl describe pod {name}");
-            kubectl.feed(incident, &source, &["describe", "pod", "--", name], Streams::Stdout)?;
+            match kubectl.feed(incident, &source, &["describe", "pod", "--", name], Streams::Stdout) {
+                Err(error) if is_gone(&error) => {
+                    incident.note_on(name, "it was deleted while it was being read, so its events are missing.");
+                    let deleted = json!({"deletionTimestamp": pod.listed["metadata"]["deletionTimestamp"]});
+                    let state = json!({"metadata": deleted, "status": pod.listed["status"]});
+                    incident.read(&format!("kubectl get pod {name}"), format!("{state:#}").as_bytes())?;
+                }
+                result => drop(result?),
+            }
         }
-        Ok(manifest(&kubectl.text(&["get", "pod", "--output=yaml", "--", &pods[0].metadata.name])?))
+        for pod in &pods {
+            match kubectl.text(&["get", "pod", "--output=yaml", "--", &pod.metadata.name]) {
+                Err(error) if is_gone(&error) => {}
+                yaml => return Ok(manifest(&yaml?)),
+            }
+        }
+        let Pod { metadata, listed, .. } = &pods[0];
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": metadata.name}, "spec": listed["spec"]});
+        Ok(format!("{pod:#}\n"))
     }
 
     /// At least one.
     fn pods(&self, kubectl: &Tool) -> anyhow::Result<Vec<Pod>> {
-        let pods = match self.target {
+        let listed: Vec<Value> = match self.target {
             Target::Name(name) => {
                 let name = name.strip_prefix("pod/").unwrap_or(name);
                 ensure!(!name.contains('/'), "`{name}` is not a pod; give a pod's name, or its labels with -l");
@@ -154,6 +183,9 @@ impl Query<'_> {
                 list.items
             }
         };
+        let read = |listed: Value| Pod::deserialize(&listed).map(|pod| Pod { listed, ..pod });
+        let pods: Result<Vec<Pod>, _> = listed.into_iter().map(read).collect();
+        let pods = pods.context("reading what `kubectl get` printed")?;
         if let Some(wanted) = self.container
             && !pods.iter().flat_map(Pod::container_names).any(|name| name == wanted)
         {
@@ -162,6 +194,10 @@ impl Query<'_> {
         }
         Ok(pods)
     }
+}
+
+fn is_gone(error: &ToolError) -> bool {
+    matches!(error, ToolError::Failed { complaint, .. } if complaint.contains("(NotFound)"))
 }
 
 fn read_logs(kubectl: &Tool, incident: &mut Incident, pod: &str, container: &Container) -> Result<(), ToolError> {
@@ -173,7 +209,11 @@ fn read_logs(kubectl: &Tool, incident: &mut Incident, pod: &str, container: &Con
             incident.note_on(source, &format!("not read: {complaint}"));
             Ok(())
         }
-        result => result,
+        Ok(opening) if opening.starts_with(LOG_IS_GONE) => {
+            incident.note_on(source, "not read: the node no longer has this log.");
+            Ok(())
+        }
+        result => result.map(drop),
     };
     if container.last_state.terminated.is_some() {
         read(&format!("{source} --previous"), &["logs", "--previous", &flag, "--", pod])?;

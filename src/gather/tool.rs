@@ -57,18 +57,29 @@ impl Tool {
         serde_json::from_str(&self.text(args)?).map_err(unexpected)
     }
 
-    /// Streams the output into the incident. Output that is no text is only noted.
+    /// Streams the output into the incident, and returns its opening. Output that is no text is only noted.
     pub fn feed(
         &self,
         incident: &mut Incident,
         source: &str,
         args: &[&str],
         streams: Streams,
-    ) -> Result<(), ToolError> {
-        if let Err(error) = self.run(args, streams, |output| incident.read(source, output))? {
+    ) -> Result<String, ToolError> {
+        // A short answer is held until the exit status shows whether it ends with the tool's own complaint.
+        let mut opening = Vec::new();
+        let streamed = self.run(args, streams, |output| {
+            let is_long = output.take(TAIL as u64).read_to_end(&mut opening).is_ok_and(|length| length == TAIL);
+            is_long.then(|| incident.read(source, opening.as_slice().chain(output)))
+        });
+        let mut held = if opening.len() < TAIL { opening.as_slice() } else { &[] };
+        if streams == Streams::Merged && matches!(streamed, Err(ToolError::Failed { .. })) {
+            held = &held[..memchr::memrchr(b'\n', held.trim_ascii_end()).map_or(0, |newline| newline + 1)];
+        }
+        let read = incident.read(source, held);
+        if let Err(error) = streamed?.unwrap_or(read) {
             incident.note_on(source, &format!("not read: {}", error.cause));
         }
-        Ok(())
+        Ok(to_text(&opening).into_owned())
     }
 
     fn run<T>(&self, args: &[&str], streams: Streams, consume: impl FnOnce(&mut Output) -> T) -> Result<T, ToolError> {

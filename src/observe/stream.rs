@@ -4,20 +4,23 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::Log;
 use crate::{
+    facts::Stated,
     input::{Block, LineDecoder},
     parse::{Event, Parser},
     rules::{Knowledge, Watch},
+    state::{self, Item},
 };
 
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub log: Log,
     parser: Parser,
+    states: state::Filter,
 }
 
 impl Stream {
     pub fn new(source: &str, container: &str) -> Self {
-        Self { log: Log::new(source, container), parser: Parser::default() }
+        Self { log: Log::new(source, container), parser: Parser::default(), states: state::Filter::default() }
     }
 
     pub fn read(&mut self, knowledge: &Knowledge, block: Block<'_>, skip: bool) {
@@ -27,7 +30,7 @@ impl Stream {
         let (mut cursor, mut decoder) = (knowledge.matcher.cursor(text), LineDecoder::new(text));
         let (mut at, mut counted) = (0, 0);
         while at < text.len() {
-            if skip && self.parser.is_idle() {
+            if skip && self.parser.is_idle() && self.states.is_idle() {
                 let occasions = Watch::Serving.occasion_if(self.log.awaits_work())
                     | Watch::Prose.occasion_if(self.log.may_be_prose(self.log.lines + 1));
                 let hit = cursor.next_from(at, occasions);
@@ -54,11 +57,22 @@ impl Stream {
     }
 
     fn parse(&mut self, knowledge: &Knowledge, line: &str) {
-        let log = &mut self.log;
-        log.lines += 1;
+        self.log.lines += 1;
+        self.states
+            .line(self.log.lines, line, &mut |item| Self::take(knowledge, &mut self.log, &mut self.parser, &item));
+    }
+
+    fn take(knowledge: &Knowledge, log: &mut Log, parser: &mut Parser, item: &Item<'_>) {
+        let (order, line) = match *item {
+            Item::Line(order, line) => (order, line),
+            Item::Fact(name, value) => {
+                let Some(run) = log.runs.last_mut() else { return };
+                return run.facts.facts.extend(Stated::of([(name, Some(value))]).facts);
+            }
+        };
         // An open traceback is reported only when it closes, and the work done since then counts.
-        let watch_work = log.awaits_work() || !self.parser.is_idle();
-        self.parser.text(log.lines, line, &mut |event| match event {
+        let watch_work = log.awaits_work() || !parser.is_idle();
+        parser.text(order, line, &mut |event| match event {
             Event::Record(record) => log.record(knowledge, &record, watch_work),
             Event::Exception(exception) => log.exception(knowledge, *exception),
         });
@@ -73,6 +87,7 @@ impl Stream {
     }
 
     pub fn finish(mut self, knowledge: &Knowledge) -> Log {
+        self.states.finish(&mut |item| Self::take(knowledge, &mut self.log, &mut self.parser, &item));
         self.close_tracebacks(knowledge);
         self.log.cross_boundary(knowledge);
         self.log.close();
