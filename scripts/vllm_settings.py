@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Regenerates rules/tables/vllm-settings.txt from every vLLM release on PyPI.
 
-Run it after a release and read the diff: a flag that went wants a `becomes` or `note` row in
-rules/tables/settings.txt. Needs Python 3.11 or later and nothing else.
+It prints what each new release changed, as Markdown: a flag that went wants a `becomes` or `note`
+row in rules/tables/settings.txt.
+Needs Python 3.11 or later and nothing else.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
-from vllm_table import extract, fetch
+from vllm_table import changes, extract, fetch
 
 ROOT = Path(__file__).resolve().parent.parent
 TABLE = ROOT / "rules" / "tables" / "vllm-settings.txt"
@@ -80,9 +81,11 @@ def main() -> None:
         text = table(args.cache)
     except OSError as error:
         sys.exit(f"cannot fetch vLLM's sources: {error}")
+    old = TABLE.read_text()
+    print(changes.describe(old, text), end="")
     if not args.check:
         TABLE.write_text(text)
-    elif TABLE.read_text() != text:
+    elif old != text:
         sys.exit(f"{TABLE} is stale: run {sys.argv[0]}")
 
 

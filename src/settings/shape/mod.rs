@@ -113,6 +113,25 @@ mod tests {
     }
 
     #[test]
+    fn a_similar_name_is_another_model() {
+        for name in [
+            "Qwen/Qwen2-Audio-7B-Instruct",
+            "Qwen/Qwen2.5-Omni-7B",
+            "google/recurrentgemma-2b",
+            "microsoft/Phi-4-mini-flash-reasoning",
+            "acme/Llama-3.3-70B-Instruct-speculator.eagle3",
+            "acme/DeepSeek-V3-tiny",
+        ] {
+            assert_eq!(named(name).heads, None, "{name}");
+        }
+        assert_eq!(named("Qwen/Qwen2.5-Math-7B-Instruct").max_context, Some(4096));
+        assert_eq!([named("google/gemma-2b").layers, named("google/gemma-2-2b-it").layers], [Some(18), Some(26)]);
+        for name in ["deepseek-ai/DeepSeek-V3.2-Exp", "acme/DeepSeek-R1-0528-FP8-dynamic"] {
+            assert_eq!(named(name).heads, Some(128), "{name}");
+        }
+    }
+
+    #[test]
     fn a_config_gives_exact_figures() {
         let shape = ModelShape::from_config(
             r#"{"text_config": {"hidden_size": 4096, "intermediate_size": 14336,

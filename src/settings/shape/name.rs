@@ -10,11 +10,19 @@ static FAMILIES: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
     rows.map(|row| row.split_whitespace().collect()).collect()
 });
 
+/// Words for a model that was trained further, and kept its shape.
+const TUNINGS: &str = "instruct chat base it hf thinking reasoning plus exp terminus speciale zero preview unsloth";
+/// Words for a model that is named after the one that it drafts for, or was cut down from.
+const DERIVATIVES: &str = "eagle eagle2 eagle3 speculator draft dflash medusa pruned random dummy";
+
 impl ModelShape {
     /// `name` is a repository or a path; `dtype` and `quantization` are vLLM's settings.
     pub(crate) fn from_name(name: &str, dtype: Option<&str>, quantization: Option<&str>) -> Self {
         let name = name.to_ascii_lowercase();
         let found = name.rsplit('/').find_map(|part| {
+            if words(part).any(|word| DERIVATIVES.split(' ').any(|derivative| derivative == word)) {
+                return Some((None, None));
+            }
             let size = size_in(part);
             let family = family(part, size.as_deref());
             (size.is_some() || family.is_some()).then_some((size, family))
@@ -89,14 +97,27 @@ fn family(name: &str, size: Option<&str>) -> Option<&'static [&'static str]> {
     let name = name.replace('_', ".");
     let rows = FAMILIES.iter().filter(|row| row.get(1) == Some(&size.unwrap_or("-")));
     let matches = rows.filter_map(|row| {
-        let found = row[0].split(',').filter(|family| names_family(&name, family));
+        let found = row[0].split(',').filter(|family| names_family(&name, family, size));
         Some((found.map(str::len).max()?, row))
     });
     Some(matches.max_by_key(|found| found.0)?.1)
 }
 
-/// `qwen3` names neither Qwen3.5 nor Qwen35.
-fn names_family(name: &str, family: &str) -> bool {
-    name.match_indices(family)
-        .any(|(at, _)| !matches!(name.as_bytes()[at + family.len()..], [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]))
+/// `qwen3` names neither Qwen3.5 nor Qwen3-Omni: up to the size or the quantization, only words
+/// that leave the architecture as it is may follow the family's.
+fn names_family(name: &str, family: &str, size: Option<&str>) -> bool {
+    name.match_indices(family).any(|(at, _)| {
+        let rest = &name[at + family.len()..];
+        let is_whole = !name[..at].ends_with(|c: char| c.is_ascii_alphanumeric())
+            && !rest.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !matches!(rest.as_bytes(), [b'.', b'0'..=b'9', ..]);
+        let before_size = size.and_then(|size| rest.split_once(size)).map_or(rest, |(before, _)| before);
+        let is_format = |word: &str| word == "quantized" || bits(word).or(usual_bits(word)).is_some();
+        is_whole && words(before_size).take_while(|word| !is_format(word)).all(is_same_architecture)
+    })
+}
+
+fn is_same_architecture(word: &str) -> bool {
+    let is_date = word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_digit());
+    word.is_empty() || is_date || is_context(word) || TUNINGS.split(' ').any(|tuning| tuning == word)
 }
