@@ -118,8 +118,8 @@ fn problem(name: &str, value: Option<&str>, launch: Option<&Launch>) -> Option<S
 }
 
 fn usual_launchers(setting: &Description) -> Vec<(&'static str, Dialect)> {
-    let frontend = |frontend| Dialect { frontend, platform: Platform::Host };
-    let platform = |platform| Dialect { frontend: Frontend::Cli, platform };
+    let frontend = |frontend| Dialect { frontend, platform: Platform::Host, chart: None };
+    let platform = |platform| Dialect { frontend: Frontend::Cli, platform, chart: None };
     if !setting.name.starts_with('-') {
         return vec![("shell", frontend(Frontend::Cli))];
     }

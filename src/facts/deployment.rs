@@ -86,6 +86,7 @@ impl Deployment {
             }
             other => other,
         };
-        Dialect { frontend, platform: platform.or(logged_platform).unwrap_or(Platform::Host) }
+        let chart = of_launch.and_then(|dialect| dialect.chart);
+        Dialect { frontend, platform: platform.or(logged_platform).unwrap_or(Platform::Host), chart }
     }
 }

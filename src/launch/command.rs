@@ -31,8 +31,9 @@ const WRAPPERS: [&str; 18] = [
     "tini",
 ];
 const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
-const LAUNCHERS: [&str; 13] = [
+const LAUNCHERS: [&str; 14] = [
     "vllm",
+    "vllm-omni",
     "torchrun",
     "accelerate",
     "deepspeed",
@@ -131,7 +132,8 @@ fn dispatch(document: &mut Document, command: &[Word], variables: &Variables) {
     };
     let subcommand = arguments.first().map(Word::text);
     match (program.program(), subcommand) {
-        ("vllm", Some("serve")) => engine::read(document, &arguments[1..], arguments.first()),
+        ("vllm", Some("serve")) if arguments.iter().any(|word| word.text().starts_with("--help")) => {}
+        ("vllm" | "vllm-omni", Some("serve")) => engine::read(document, &arguments[1..], arguments.first()),
         ("vllm", _) => unknown_program(document, arguments),
         ("docker" | "podman" | "nerdctl", _) => docker::read(document, arguments, variables),
         ("srun" | "sbatch" | "salloc", _) => slurm::read_command(document, command, variables),

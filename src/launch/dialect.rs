@@ -2,10 +2,14 @@
 
 use std::str::FromStr;
 
+use super::chart::Chart;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Dialect {
     pub frontend: Frontend,
     pub platform: Platform,
+    /// The Helm chart whose values it is.
+    pub chart: Option<Chart>,
 }
 
 /// What takes the engine's settings.

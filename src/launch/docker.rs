@@ -60,7 +60,10 @@ pub fn words_after_image(words: &[&str]) -> Option<Option<usize>> {
 
 pub fn read(document: &mut Document, arguments: &[Word], variables: &Variables) {
     let is_verb = |word: &Word| ["run", "create", "exec"].contains(&word.text());
-    let Some(verb) = arguments.iter().take(2).position(is_verb) else {
+    let is_about_containers =
+        |word: &Word| ["container", "compose"].contains(&word.text()) || flags::is_flag(word.text());
+    let verb = arguments.iter().take(2).position(is_verb);
+    let Some(verb) = verb.filter(|&verb| arguments[..verb].iter().all(is_about_containers)) else {
         return;
     };
     let (verb, mut rest) = (&arguments[verb], &arguments[verb + 1..]);
@@ -87,6 +90,10 @@ pub fn read(document: &mut Document, arguments: &[Word], variables: &Variables) 
         }
         offer_slot(document, &options, verb, is_exec);
         let entrypoint = options.iter().rfind(|option| option.name == "--entrypoint");
+        if entrypoint.is_none() && !is_partial {
+            image::find_repeated_entrypoint(document, arguments);
+        }
+        publish(document, &options);
         let entrypoint = entrypoint
             .and_then(Flag::value_word)
             .map(|(word, from)| Word { inner: word.inner.slice(from..word.text().len()).into(), ..word.clone() });
@@ -97,6 +104,19 @@ pub fn read(document: &mut Document, arguments: &[Word], variables: &Variables) 
             image::run(document, entrypoint.as_slice(), arguments, Some(image));
         }
     });
+}
+
+fn publish(document: &mut Document, options: &[Flag]) {
+    // On the host's network, or another container's, Docker ignores `-p`.
+    let is_shared = |network: String| network == "host" || network.starts_with("container:");
+    if options.iter().any(|option| option.name.starts_with("--net") && option.value().is_none_or(is_shared)) {
+        return;
+    }
+    let ports = options.iter().filter_map(|option| match option.name.as_str() {
+        "-p" | "--publish" => Some((option.value_word().map(|(word, from)| &word.text()[from..]), option.at())),
+        name => Some((Some(name.strip_prefix("-p")?), option.at())),
+    });
+    image::publish(document, ports);
 }
 
 fn read_option(document: &mut Document, option: &Flag, variables: &Variables) {

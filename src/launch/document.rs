@@ -1,7 +1,9 @@
 //! What the readers make of a launch: its settings, how to edit each, and where new ones go.
 
+use super::chart::Chart;
 use super::dialect::{Frontend, Platform};
 use super::excerpt::{Excerpt, Splice};
+use super::shell::{Value, Variables};
 use super::spelling::{self, Kind};
 use super::word::Word;
 use super::{FlawKind, Language, nim};
@@ -64,6 +66,13 @@ pub struct Group {
     pub is_isolated: bool,
     /// Of the groups that are no engine, the launch is about the heaviest.
     pub weight: u32,
+    pub chart: Option<Chart>,
+    /// What its environment gives to a script that it runs.
+    pub variables: Variables,
+    /// The container's ports that are opened to others, each with its place.
+    pub published: Vec<(u32, usize)>,
+    /// The GPUs of all the pods that run its engine together.
+    pub group_gpus: Option<u32>,
 }
 
 pub struct Document<'a> {
@@ -74,7 +83,8 @@ pub struct Document<'a> {
     pub slots: Vec<(usize, Adder<'a>)>,
     /// Make a paste run as it was meant to.
     pub repairs: Vec<Splice>,
-    pub flaws: Vec<(FlawKind, usize, String)>,
+    /// Each with its place, subject and group.
+    pub flaws: Vec<(FlawKind, usize, String, usize)>,
     /// Turn secrets into references.
     pub secrets: Vec<Splice>,
     pub pinned_version: Option<String>,
@@ -178,6 +188,7 @@ impl<'a> Document<'a> {
         if name == nim::PASSTHROUGH {
             self.passthrough = Some(word.inner.slice(from..word.text().len()));
         }
+        self.group().variables.insert(name.to_owned(), Value::of(word, from));
         let value = word.clone();
         self.entry(name, name, word.value_from(from), word.span.start)
             .set_by(move |to| Some(vec![value.set_from(from, to)]))
@@ -191,7 +202,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn flaw(&mut self, kind: FlawKind, at: usize, subject: &str) {
-        self.flaws.push((kind, at, subject.to_owned()));
+        self.flaws.push((kind, at, subject.to_owned(), self.current));
     }
 
     /// A group and those around it, innermost first.
@@ -236,8 +247,8 @@ impl<'a> Document<'a> {
                 return false;
             };
             let is_cut_off = isolated.is_some_and(|isolated| level > isolated);
-            let comes_after =
-                level > 0 && self.language != Language::Yaml && entry.at > self.groups[ancestry[level - 1]].at;
+            let runs_in_order = matches!(self.language, Language::Shell | Language::Python);
+            let comes_after = level > 0 && runs_in_order && entry.at > self.groups[ancestry[level - 1]].at;
             !((is_cut_off || comes_after) && spelling::kind(&entry.name) == Kind::Variable)
         };
         let mut entries: Vec<_> = self.entries.iter().filter(holds).collect();

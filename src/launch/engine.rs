@@ -5,7 +5,7 @@ use super::document::Document;
 use super::flags::{self, Argument, Arity, Flag};
 use super::spelling::{self, Kind};
 use super::word::{Syntax, Word};
-use super::{FlawKind, nim};
+use super::{FlawKind, nim, shell};
 use crate::settings;
 
 /// The setting that a flag names, and whether the flag is its `--no-` form.
@@ -66,6 +66,11 @@ pub fn read_module(document: &mut Document, arguments: &[Word], module: &Word) {
     start(document, arguments, Some(module), false);
 }
 
+/// Reads arguments that a chart puts after the model and after flags of its own.
+pub fn read_options(document: &mut Document, arguments: &[Word]) {
+    start(document, arguments, None, false);
+}
+
 fn start(document: &mut Document, arguments: &[Word], before: Option<&Word>, takes_model: bool) {
     if !document.is_in_nim() {
         let group = document.group();
@@ -95,8 +100,15 @@ pub fn read_arguments(document: &mut Document, arguments: &[Word], before: Optio
             // A flag that vdiag does not know may take several words.
             Argument::Positional(_)
                 if flags.last().is_some_and(|last: &Flag| !settings::is_vllm_setting(&last.name)) => {}
-            Argument::Positional(word) if !word.known => document.group().is_partial = true,
+            Argument::Positional(word) if !word.known || ["...", "…"].contains(&word.text()) => {
+                document.group().is_partial = true
+            }
             Argument::Positional(word) => document.flaw(FlawKind::StrayWord, word.span.start, word.text()),
+        }
+    }
+    for word in arguments.iter().filter(|word| !word.known) {
+        if let Some(placeholder) = shell::placeholder_in(word.text()) {
+            document.flaw(FlawKind::Placeholder, word.span.start, placeholder);
         }
     }
     for flag in flags.iter().filter(|flag| flag.name.contains(' ')) {
@@ -120,8 +132,9 @@ pub fn first_arguments(name: &str, value: &str, image: &str) -> Option<Vec<Strin
         return Some(value.split(' ').map(str::to_owned).collect());
     }
     let takes_flags = image.contains("vllm") && nim::generation(image).is_none();
-    (takes_flags && spelling::kind(name) == Kind::Engine).then(|| match spelling::switch_flag(name, value) {
-        Some(switch) => vec![switch],
-        None => vec![name.to_owned(), value.to_owned()],
-    })
+    (takes_flags && spelling::kind(name) == Kind::Engine).then(|| words_of(name, value))
+}
+
+pub fn words_of(name: &str, value: &str) -> Vec<String> {
+    spelling::switch_flag(name, value).map_or_else(|| vec![name.to_owned(), value.to_owned()], |switch| vec![switch])
 }

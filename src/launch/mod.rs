@@ -5,11 +5,14 @@
 //! is the plain data of that document; `apply` reads the text again to edit it.
 
 mod apply;
+pub mod attached;
+mod chart;
 mod command;
 mod describe;
 mod dialect;
 mod diff;
 mod docker;
+mod dockerfile;
 mod document;
 mod engine;
 mod excerpt;
@@ -17,12 +20,14 @@ pub mod file;
 mod find;
 mod flags;
 mod image;
+mod instructions;
 mod nim;
 mod python;
 mod recover;
 mod shell;
 mod slurm;
 mod spelling;
+mod systemd;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -36,7 +41,7 @@ pub use find::find_in;
 pub use spelling::{Spelled, Spelling, is_field, spell};
 
 pub use word::shell_word;
-pub use yaml::syntax_error as yaml_error;
+pub use yaml::{env_files, syntax_error as yaml_error};
 
 use self::document::Document;
 use self::excerpt::Excerpt;
@@ -69,6 +74,12 @@ pub struct Launch {
     pub is_whole: bool,
     /// False for a description of what already runs, and for a command that could not be rebuilt.
     pub is_editable: bool,
+    /// It has more settings or commands than are read, so none was.
+    pub is_too_large: bool,
+    /// The container's ports that are opened to others, each with its line.
+    pub published: Vec<(u32, u64)>,
+    /// The GPUs of all the pods that run the engine together.
+    pub group_gpus: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,6 +120,10 @@ pub enum FlawKind {
     /// A flag and its value in one item of a list.
     JoinedWords,
     EngineFlagBeforeImage,
+    /// A command given to an image whose entrypoint is vLLM already.
+    RepeatedEntrypoint,
+    /// `<port>`, left over from a manual.
+    Placeholder,
 }
 
 /// A change to one setting, by its canonical name.
@@ -130,6 +145,8 @@ pub enum Language {
     Shell,
     Yaml,
     Python,
+    Dockerfile,
+    Systemd,
 }
 
 impl Language {
@@ -138,6 +155,8 @@ impl Language {
             Self::Shell => "shell",
             Self::Yaml => "yaml",
             Self::Python => "python",
+            Self::Dockerfile => "dockerfile",
+            Self::Systemd => "systemd",
         }
     }
 }
@@ -148,10 +167,14 @@ fn read(text: &str) -> Document<'_> {
         shell::read(&mut document, &Excerpt::of(text, 0..text.len()), &shell::Variables::new());
         document
     };
-    let as_any =
-        || yaml::read(text).or_else(|| describe::read(text)).or_else(|| python::read(text)).unwrap_or_else(as_shell);
+    let readers = [dockerfile::read, systemd::read, yaml::read, describe::read, python::read];
+    let as_any = || readers.iter().find_map(|read| read(text)).unwrap_or_else(as_shell);
     let document = (text.len() <= LONGEST).then(as_any).filter(|document| !document.is_too_large);
-    document.unwrap_or_else(|| Document::new("", Language::Shell))
+    document.unwrap_or_else(|| {
+        let mut empty = Document::new("", Language::Shell);
+        empty.is_too_large = true;
+        empty
+    })
 }
 
 impl Launch {
@@ -185,11 +208,14 @@ impl Launch {
                 line: line(entry.at),
             }
         };
-        let flaw = |(kind, at, subject): &(FlawKind, usize, String)| Flaw {
+        let flaw = |(kind, at, subject, _): &(FlawKind, usize, String, usize)| Flaw {
             kind: *kind,
             subject: safe::mask(subject).into_owned(),
             line: line(*at),
         };
+        let is_own = |group| document.ancestry(focus).any(|own| own == group);
+        let flaws = document.flaws.iter().filter(|(.., group)| engine.is_none() || is_own(*group));
+        let published = document.inherited(focus, |group| group.is_isolated.then(|| group.published.clone()));
         let image = document.inherited(focus, |group| group.image.clone());
         let is_partial =
             document.inherited(focus, |group| (group.is_partial || group.is_wrapped).then_some(())).is_some();
@@ -198,17 +224,21 @@ impl Launch {
             dialect: Dialect {
                 frontend: document.inherited(focus, |group| group.frontend).unwrap_or_default(),
                 platform: document.inherited(focus, |group| group.platform).unwrap_or_default(),
+                chart: document.inherited(focus, |group| group.chart),
             },
             version: document.pinned_version.clone().or_else(|| image::vllm_version(image.as_deref()?)),
             image,
             gpu_count: None,
             engines: document.engines().count(),
             text: document.text.to_owned(),
-            flaws: document.flaws.iter().map(flaw).collect(),
+            flaws: flaws.map(flaw).collect(),
             line: line(document.groups[focus].at),
             is_wrapped: document.groups[focus].is_wrapped,
             is_whole: document.groups[focus].is_engine && !is_partial,
             is_editable: document.is_editable,
+            is_too_large: document.is_too_large,
+            published: published.into_iter().flatten().map(|(port, at)| (port, line(at))).collect(),
+            group_gpus: document.inherited(focus, |group| group.group_gpus),
         };
         let value = |name| launch.get(name)?.value.as_deref();
         let visible = ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"];
@@ -220,7 +250,7 @@ impl Launch {
     /// The launch as each of its engines sees it, in the order in which they start.
     pub fn each_engine(&self) -> Vec<Self> {
         let document = read(&self.text);
-        (0..self.engines.min(32)).map(|engine| Self::of(&document, Some(engine))).collect()
+        (0..self.engines).map(|engine| Self::of(&document, Some(engine))).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<&Setting> {

@@ -11,10 +11,11 @@ pub const PASSTHROUGH: &str = "NIM_PASSTHROUGH_ARGS";
 /// The entry that stands for the container's command. Only vdiag's own edits name it.
 pub const COMMAND: &str = "command";
 
-/// `None` for an image that is no NIM.
+/// `None` for an image that is no NIM, or is known not to run vLLM.
 pub fn generation(image: &str) -> Option<NimGeneration> {
     let (repository, tag) = image::parts(image);
-    if !repository.contains("/nim/") && !repository.starts_with("nim/") {
+    // SGLang's images read other variables, and take none of vLLM's flags.
+    if (!repository.contains("/nim/") && !repository.starts_with("nim/")) || image.contains("sglang") {
         return None;
     }
     let mut numbers = tag.trim_start_matches('v').split(['.', '-']).map(|part| part.parse::<u32>().ok());
@@ -24,6 +25,8 @@ pub fn generation(image: &str) -> Option<NimGeneration> {
     Some(match (release, listed) {
         ((Some(2..), _), _) => NimGeneration::V2,
         (_, Some(listed)) => listed,
+        // Variants, which came with the later 1.x releases, start their numbers again at 1.0.0.
+        _ if tag.contains("variant") => NimGeneration::Later1,
         ((Some(1), Some(0 | 1)), _) => NimGeneration::Early1,
         ((Some(1), Some(minor)), _) if minor >= table().nim.first_later_minor => NimGeneration::Later1,
         _ => NimGeneration::Unknown,

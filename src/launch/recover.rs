@@ -55,7 +55,7 @@ pub fn recover(text: &str) -> Option<Launch> {
     let rebuilt = match document.language {
         Language::Shell => rebuild(&launch, &document.command),
         Language::Python => python::first_call(text).and_then(|(_, rebuilt)| rebuilt),
-        Language::Yaml => None,
+        Language::Yaml | Language::Dockerfile | Language::Systemd => None,
     };
     let values = |launch: &Launch| -> Vec<_> {
         launch.settings.iter().map(|setting| (setting.name.clone(), setting.value.clone())).collect()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::dialect::{Dialect, Frontend, NimGeneration, Platform};
 use super::nim::{self, Route};
 use super::word::{is_identifier, shell_word};
-use super::{Edit, flags, units};
+use super::{Edit, chart, flags, units};
 use crate::settings;
 
 #[derive(Deserialize)]
@@ -201,6 +201,9 @@ pub fn spell(edits: &[Edit], dialect: Dialect) -> Spelling {
     for edit in edits {
         let (name, to) = (edit.setting.as_str(), edit.to.clone());
         let (spelled, to) = match (kind(name), dialect.frontend) {
+            _ if let Some(key) = dialect.chart.and_then(|chart| chart.key(name)) => {
+                (key, to.map(|to| units::value_on(dialect.platform, name, &to)))
+            }
             (Kind::Engine, Frontend::Python) => (keyword(name), to),
             (Kind::Engine, Frontend::Verl) => (in_verl(name), to),
             (Kind::Engine, Frontend::Nim(generation)) => match nim::route(name, generation) {
@@ -274,5 +277,6 @@ fn nim_notes(edits: &[Edit], generation: NimGeneration) -> Vec<String> {
 /// Whether a setting, so spelled, is a field of a manifest rather than a flag or a keyword.
 pub fn is_field(setting: &str, spelled: &str) -> bool {
     let is_keyword = spelled != setting && spelled == on_platform(setting, Platform::Vertex);
-    (kind(setting) == Kind::Platform || setting.starts_with("emptyDir.")) && !spelled.starts_with('-') && !is_keyword
+    let is_platforms = kind(setting) == Kind::Platform || setting.starts_with("emptyDir.");
+    (is_platforms && !spelled.starts_with('-') && !is_keyword) || chart::is_key(setting, spelled)
 }

@@ -166,7 +166,7 @@ impl Word {
     /// The text from a byte on, unless it depends on an unknown variable.
     pub fn value_from(&self, from: usize) -> Option<String> {
         let value = &self.text()[from..];
-        (self.known || !value.contains(['$', '`', '{'])).then(|| value.to_owned())
+        (self.known || !value.contains(['$', '`', '{', '<'])).then(|| value.to_owned())
     }
 
     /// The last part of a path.

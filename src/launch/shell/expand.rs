@@ -20,6 +20,13 @@ pub enum Value {
     Array(Vec<Word>),
 }
 
+impl Value {
+    /// A word, from a byte on.
+    pub fn of(word: &Word, from: usize) -> Self {
+        Self::Text { text: Rc::new(word.inner.slice(from..word.text().len())), known: word.known }
+    }
+}
+
 pub type Variables = HashMap<String, Value>;
 
 pub struct Expander<'e> {
@@ -30,8 +37,12 @@ pub struct Expander<'e> {
 
 /// The words of a string of arguments.
 pub fn split(launch: &str, text: &Excerpt) -> Vec<Word> {
+    split_with(launch, text, &Variables::new())
+}
+
+pub fn split_with(launch: &str, text: &Excerpt, variables: &Variables) -> Vec<Word> {
     let raw: Vec<_> = lex::statements(&text.text).into_iter().flat_map(|line| line.words).collect();
-    Expander { launch, script: text, variables: &Variables::new() }.words(&raw)
+    Expander { launch, script: text, variables }.words(&raw)
 }
 
 impl Expander<'_> {

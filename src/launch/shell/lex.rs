@@ -1,7 +1,7 @@
 //! Cuts a shell script into statements and words. Nothing is expanded or run here.
 
 use nom::branch::alt;
-use nom::bytes::complete::{is_not, tag, take_till, take_while, take_while1};
+use nom::bytes::complete::{is_not, tag, take_till, take_while, take_while_m_n, take_while1};
 use nom::character::complete::{anychar, char, digit0, line_ending, one_of, satisfy, space0, space1};
 use nom::combinator::{consumed, map, opt, recognize, value, verify};
 use nom::multi::{many_m_n, many0, many1};
@@ -127,7 +127,27 @@ fn ends_word(c: char) -> bool {
     c.is_ascii_whitespace() || matches!(c, '\u{a0}' | ';' | '&' | '|' | '<' | '>' | '(' | ')')
 }
 
+/// `<port>` or `{your model}`, which a manual has where its reader is to put a value.
+fn placeholder(input: &str) -> Parsed<'_, &str> {
+    let words = |marks: &'static str| {
+        let text = take_while_m_n(1, 80, move |c: char| c.is_alphanumeric() || " _-".contains(c) || marks.contains(c));
+        verify(text, |text: &str| text.starts_with(char::is_alphabetic) && !text.ends_with(' '))
+    };
+    let braced = verify(words(""), |text: &str| text.contains(' '));
+    recognize(alt((delimited(char('<'), words("./:"), char('>')), delimited(char('{'), braced, char('}')))))
+        .parse(input)
+}
+
+pub fn placeholder_in(word: &str) -> Option<&str> {
+    word.match_indices(['<', '{']).find_map(|(at, _)| Some(placeholder(&word[at..]).ok()?.1))
+}
+
 fn piece(input: &str) -> Parsed<'_, Piece<'_>> {
+    if input.starts_with(['<', '{'])
+        && let Ok((rest, written)) = placeholder(input)
+    {
+        return Ok((rest, Piece::Opaque(written)));
+    }
     // Every word ends so, and would otherwise be tried as each sort of piece.
     if input.starts_with(ends_word) {
         return nom::combinator::fail().parse(input);
@@ -201,7 +221,9 @@ pub fn statements(script: &str) -> Vec<Statement<'_>> {
     let (mut input, mut here_document) = (script, None);
     loop {
         input = blank(input).map_or(input, |(rest, _)| rest);
-        if let Ok((rest, delimiter)) = redirection(input) {
+        if let Ok((rest, delimiter)) = redirection(input)
+            && placeholder(input).is_err()
+        {
             (input, here_document) = (rest, delimiter.or(here_document));
         } else if let Ok((rest, word)) = word(script, input) {
             words.push(word);

@@ -7,7 +7,8 @@ mod paste;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-pub use expand::{Value, Variables, split};
+pub use expand::{Value, Variables, split, split_with};
+pub use lex::placeholder_in;
 
 use self::expand::Expander;
 use self::lex::RawWord;

@@ -150,7 +150,7 @@ fn flaws_are_found_on_their_lines() {
 #[test]
 fn without_a_launch_the_dialect_spells() {
     let spelled = |change: &str, frontend, platform| {
-        let changes = spell(&edits(&[change]), Dialect { frontend, platform }).changes;
+        let changes = spell(&edits(&[change]), Dialect { frontend, platform, chart: None }).changes;
         changes
             .iter()
             .map(|change| format!("{} {}", change.spelled, change.to.as_deref().unwrap()))
@@ -167,7 +167,7 @@ fn without_a_launch_the_dialect_spells() {
     );
     assert_eq!(spelled("--shm-size 16g", later, Platform::Vertex), "serving_container_shared_memory_size_mb 16384");
     assert_eq!(spelled("--gpus 4", Frontend::Cli, Platform::Slurm), "--gres gpu:4");
-    let unknown = Dialect { frontend: Frontend::Nim(NimGeneration::Unknown), platform: Platform::Docker };
+    let unknown = Dialect { frontend: Frontend::Nim(NimGeneration::Unknown), platform: Platform::Docker, chart: None };
     assert!(spell(&edits(&["--dtype half"]), unknown).notes[0].contains("NIM_PASSTHROUGH_ARGS='--dtype half'"));
 }
 

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::dotenv::{self, Assignment, Interpolation};
 use super::edit::{File, typed};
 use super::field;
-use super::tree::Node;
+use super::tree::{Kind as NodeKind, Node};
 use crate::launch::dialect::Platform;
 use crate::launch::document::Document;
-use crate::launch::excerpt::Excerpt;
+use crate::launch::excerpt::Splice;
 use crate::launch::spelling::Kind;
 use crate::launch::word::Word;
 use crate::launch::{engine, image, shell, units};
@@ -18,28 +19,23 @@ const DEVICES: &[&str] = &["deploy", "resources", "reservations", "devices"];
 const MEMORY_LIMIT: &[&str] = &["deploy", "resources", "limits", "memory"];
 
 pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, root: &Node) {
+    let values = Interpolation::new(file.text);
     for (name, service) in root.get(&["services"]).into_iter().flat_map(|services| services.pairs()) {
-        document.within(name.span.start, |document| read_service(document, file, service));
+        document.within(name.span.start, |document| read_service(document, file, service, &values));
     }
+    values.edit_at_definitions(document);
 }
 
-/// Compose puts the default in `${NAME:-default}`, unless the shell that runs it sets the name.
-fn with_default(word: Word) -> Word {
-    let default = word.text().split_once("${").and_then(|(before, reference)| {
-        let (_, default) = reference.strip_suffix('}')?.split_once(":-")?;
-        (!default.is_empty() && !default.contains(['$', '}'])).then(|| format!("{before}{default}"))
-    });
-    let Some(default) = default.filter(|text| !text.contains(' ')) else {
-        return word;
-    };
-    let mut inner = Excerpt::empty(word.span.start, word.inner.escapes.clone());
-    inner.push_meaning(&default, word.span.clone());
-    Word { inner: Rc::new(inner), known: true, ..word }
+pub fn env_files(service: &Node) -> impl Iterator<Item = &str> {
+    let files = service.get(&["env_file"]).into_iter().flat_map(|files| std::iter::once(files).chain(files.items()));
+    files.filter_map(|file| file.text().or(file.text_at(&["path"]))).map(|path| path.trim_start_matches("./"))
 }
 
-fn read_service<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>) {
-    image::enter(document, Platform::Compose, service.text_at(&["image"]));
-    environment(document, file, service);
+fn read_service<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>, values: &Interpolation) {
+    let word = |node: &Rc<Node>| file.word(node).map(|word| values.word(word));
+    let image = service.get(&["image"]).and_then(word);
+    image::enter(document, Platform::Compose, image.as_ref().map(Word::text));
+    environment(document, file, service, values);
     field(document, file, service, "--shm-size", &["shm_size"]);
     field(document, file, service, "--ipc", &["ipc"]);
     field(document, file, service, "--user", &["user"]);
@@ -47,14 +43,27 @@ fn read_service<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<No
     field(document, file, service, "--env-file", &["env_file"]);
     let memory = if service.get(MEMORY_LIMIT).is_some() { MEMORY_LIMIT } else { &["mem_limit"] };
     field(document, file, service, "--memory", memory);
-    gpus(document, file, service);
+    gpus(document, file, service, values);
     ulimits(document, file, service);
     for volume in service.items_at(&["volumes"]) {
         if volume.text().is_some_and(|volume| volume.starts_with("/dev/shm:/dev/shm")) {
             document.entry("--ipc", "volumes", Some("host".to_owned()), volume.span.start);
         }
     }
-    let words = |key| file.words(service.get(&[key])).into_iter().map(with_default).collect::<Vec<_>>();
+    if service.get(&["network_mode"]).is_none() {
+        let ports = service.items_at(&["ports"]).iter();
+        let ports: Vec<_> = ports.filter_map(|port| word(port.get(&["target"]).unwrap_or(port))).collect();
+        image::publish(document, ports.iter().map(|port| (Some(port.text()), port.span.start)));
+    }
+    let words = |key| match service.get(&[key]) {
+        Some(node)
+            if let NodeKind::Scalar(command) = &node.kind
+                && command.text != "null" =>
+        {
+            values.split(command)
+        }
+        list => file.words(list).into_iter().map(|word| values.word(word)).collect(),
+    };
     let (entrypoint, command) = (words("entrypoint"), words("command"));
     if entrypoint.is_empty() && command.is_empty() {
         let service = service.clone();
@@ -63,10 +72,16 @@ fn read_service<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<No
             Some(vec![file.set(&service, &["command"], command.into())?])
         });
     }
+    if ["entrypoint", "build", "extends"].iter().all(|key| service.get(&[key]).is_none()) {
+        image::find_repeated_entrypoint(document, &command);
+    }
     image::run(document, &entrypoint, &command, None);
 }
 
-fn environment<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>) {
+fn environment<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>, values: &Interpolation) {
+    for Assignment { name, value, lines } in env_files(service).flat_map(|name| dotenv::assignments(file.text, name)) {
+        document.variable(&name, &values.value(value), 0, Some(Splice::delete(lines)));
+    }
     let environment = service.get(&["environment"]);
     let is_map = environment.is_some_and(|environment| environment.pairs().next().is_some());
     for (key, value) in environment.into_iter().flat_map(|environment| environment.pairs()) {
@@ -77,10 +92,12 @@ fn environment<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Nod
         if word.span.is_empty() {
             document.entry(name, name, None, key.span.start).removed_by(removal);
         } else {
-            document.variable(name, &with_default(word), 0, removal);
+            document.variable(name, &values.word(word), 0, removal);
         }
     }
-    for (index, word) in file.words(environment.filter(|_| !is_map)).into_iter().map(with_default).enumerate() {
+    for (index, word) in
+        file.words(environment.filter(|_| !is_map)).into_iter().map(|word| values.word(word)).enumerate()
+    {
         let removal = file.remove_item(service, &["environment"], index);
         match shell::assignment(word.text()) {
             Some((name, from)) => document.variable(name, &word, from, removal),
@@ -97,7 +114,7 @@ fn environment<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Nod
     });
 }
 
-fn gpus<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>) {
+fn gpus<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>, values: &Interpolation) {
     if service.text_at(&["gpus"]).is_some() {
         return field(document, file, service, "--gpus", &["gpus"]);
     }
@@ -107,9 +124,10 @@ fn gpus<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>) {
         }
     }
     if let Some(device) = service.items_at(DEVICES).first().or(service.items_at(&["gpus"]).first()) {
-        let ids: Vec<_> = device.items_at(&["device_ids"]).iter().filter_map(|id| id.text()).collect();
-        let count = device.text_at(&["count"]).unwrap_or("all");
-        let gpus = if ids.is_empty() { count.to_owned() } else { format!("device={}", ids.join(",")) };
+        let text = |node: &Rc<Node>| Some(values.word(file.word(node)?).text().to_owned());
+        let ids: Vec<_> = device.items_at(&["device_ids"]).iter().filter_map(text).collect();
+        let count = device.get(&["count"]).and_then(text).unwrap_or_else(|| "all".to_owned());
+        let gpus = if ids.is_empty() { count } else { format!("device={}", ids.join(",")) };
         document.entry("--gpus", &DEVICES.join("."), Some(gpus).filter(|gpus| !gpus.contains('$')), device.span.start);
     }
     let service = service.clone();

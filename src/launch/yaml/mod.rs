@@ -1,7 +1,10 @@
-//! Launches in YAML or JSON: Compose, Kubernetes, vLLM's `--config`, and `docker inspect`.
+//! Launches in YAML or JSON: Compose, Kubernetes, Helm values, vLLM's `--config`, and `docker inspect`.
 
 mod compose;
+mod container;
+mod dotenv;
 mod edit;
+mod helm;
 mod inspect;
 mod kubernetes;
 mod tree;
@@ -12,8 +15,9 @@ use self::edit::{File, typed};
 use self::tree::{Kind, Node};
 use super::dialect::{Frontend, Platform};
 use super::document::Document;
-use super::word::is_identifier;
-use super::{Language, spelling, units};
+use super::excerpt::Excerpt;
+use super::word::{Word, is_identifier};
+use super::{Language, attached, shell, spelling, units};
 use crate::settings;
 
 pub fn read(text: &str) -> Option<Document<'_>> {
@@ -22,7 +26,7 @@ pub fn read(text: &str) -> Option<Document<'_>> {
         return None;
     }
     let mut document = Document::new(text, Language::Yaml);
-    for root in tree::parse(text, 0..text.len())? {
+    for root in tree::parse(text, 0..attached::own_text(text).len())? {
         let file =
             File { text, compose: root.get(&["services"]).is_some_and(|services| services.pairs().next().is_some()) };
         let container = root.items().first().unwrap_or(&root);
@@ -32,11 +36,55 @@ pub fn read(text: &str) -> Option<Document<'_>> {
             inspect::read(&mut document, file, container);
         } else if is_config(&root) {
             document.within(root.span.start, |document| engine_settings(document, file, &root, Frontend::Cli));
-        } else {
+        } else if !helm::read(&mut document, file, &root) {
+            let groups = document.groups.len();
             kubernetes::read(&mut document, file, &root);
+            if document.groups.len() == groups {
+                scripts(&mut document, &root);
+            }
         }
     }
     (document.groups.len() > 1).then_some(document)
+}
+
+/// Reads the scripts in any other YAML: a ConfigMap, a CI workflow, a SkyPilot or dstack task.
+fn scripts(document: &mut Document, root: &Rc<Node>) {
+    let is_script = |key: &str| key.ends_with(".sh") || ["run", "script", "commands"].contains(&key);
+    kubernetes::walk(root, &mut |node| {
+        for (_, value) in node.pairs().filter(|(key, value)| key.text().is_some_and(is_script) && !value.is_alias) {
+            for node in std::iter::once(value).chain(value.items()) {
+                if let Kind::Scalar(script) = &node.kind
+                    && script.text.contains("vllm")
+                {
+                    document
+                        .within(node.span.start, |document| shell::read(document, script, &shell::Variables::new()));
+                }
+            }
+        }
+    });
+}
+
+/// The words of a list of JSON strings, as in a Dockerfile's exec form.
+pub fn json_words(text: &str, list: &Excerpt) -> Option<Vec<Word>> {
+    serde_json::from_str::<Vec<String>>(&list.text.replace("\\\n", "")).ok()?;
+    // Continuations and the comments between them become spaces, which moves no other byte.
+    let span = list.span(0..list.text.len());
+    let mut joined = " ".repeat(span.end);
+    let mut at = 0;
+    for line in list.text.split_inclusive('\n') {
+        let content = line.trim_end_matches("\\\n");
+        joined.replace_range(list.span(at..at + content.len()), content);
+        at += line.len();
+    }
+    Some(File { text, compose: false }.words(tree::parse(&joined, span)?.first()))
+}
+
+/// The files of variables that a Compose file may read, by their paths from its folder.
+pub fn env_files(text: &str) -> Vec<String> {
+    let roots = text.contains("services").then(|| tree::parse(text, 0..text.len())).flatten().unwrap_or_default();
+    let services = roots.iter().filter_map(|root| root.get(&["services"])).flat_map(|services| services.pairs());
+    let named = services.flat_map(|(_, service)| [dotenv::DEFAULT].into_iter().chain(compose::env_files(service)));
+    named.map(str::to_owned).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 fn is_config(root: &Node) -> bool {

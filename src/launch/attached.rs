@@ -1,0 +1,29 @@
+//! Files that a launch refers to, such as the `.env` beside a Compose file.
+//!
+//! They follow the launch in one text, so that a span, and so an edit, can lie in any of them.
+
+use super::excerpt::Span;
+
+/// Starts the line that names a file. No launch holds a NUL.
+const MARK: &str = "\n\0";
+
+/// `files` are names, as the launch gives them, and texts.
+pub fn attach<'f>(launch: &str, files: impl IntoIterator<Item = (&'f str, &'f str)>) -> String {
+    files.into_iter().fold(launch.to_owned(), |all, (name, text)| format!("{all}{MARK}{name}\n{text}"))
+}
+
+/// The name and span of each file, after the launch itself, whose name is empty.
+pub fn files(text: &str) -> impl Iterator<Item = (&str, Span)> {
+    let mut start = 0;
+    text.split(MARK).enumerate().map(move |(index, part)| {
+        let (name, content) = if index == 0 { ("", part) } else { part.split_once('\n').unwrap_or((part, "")) };
+        let end = start + part.len();
+        start = end + MARK.len();
+        (name, end - content.len()..end)
+    })
+}
+
+/// The launch without what is attached to it.
+pub fn own_text(text: &str) -> &str {
+    text.split_once(MARK).map_or(text, |(own, _)| own)
+}
