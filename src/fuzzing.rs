@@ -107,7 +107,8 @@ fn edit(launch: &Launch, choice: usize) {
     for (setting, to) in [(added, Some(value)), (own, Some("1")), (own, None)] {
         let edit = Edit { setting: setting.to_owned(), to: to.map(str::to_owned) };
         if let Some(edited) = launch.apply(&[edit], launch.dialect) {
-            Launch::parse(&edited.text);
+            Launch::parse(&edited.after);
+            _ = (edited.whole(), edited.correction());
         }
     }
 }

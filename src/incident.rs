@@ -134,7 +134,8 @@ impl Incident {
 
     pub(crate) fn judge(self) -> Judgement {
         let logs = self.observations.finish(&self.catalogue.0);
-        let mut judgement = cause::judge(&self.catalogue, &self.name, &logs, self.launch, &self.assumed, self.detail);
+        let mut judgement =
+            cause::judge(&self.catalogue, &self.name, &logs, self.launch.clone(), &self.assumed, self.detail);
         if let ([log], false) = (logs.as_slice(), judgement.holds_log)
             && let [(_, whole_text)] = log.ends.as_slice()
         {
@@ -143,7 +144,10 @@ impl Incident {
         }
         self.splice.locate(&mut judgement.report);
         judgement.report.notes.extend(self.notes);
-        judgement.report.sanitize();
+        let first_fix = judgement.report.root().and_then(|root| root.fixes.first());
+        judgement.report.notes.extend(first_fix.and_then(|fix| fix.not_applied.clone()));
+        let launch = self.launch.or_else(|| judgement.context.as_ref()?.deployment.launch.clone());
+        judgement.report.sanitize_with(launch.map(|launch| launch.secrets()).unwrap_or_default());
         judgement
     }
 

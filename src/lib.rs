@@ -26,6 +26,7 @@ mod state;
 
 pub use incident::{Incident, ReadError};
 pub use report::{
-    Change, Confidence, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, MemoryShare, Outcome, Report, Role, Step,
+    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, FurtherFix, Hunk, MemoryShare,
+    Outcome, Report, Role, Step,
 };
 pub use rules::{Catalogue, RuleError};

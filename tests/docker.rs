@@ -95,11 +95,10 @@ fn a_restart_loop_comes_back_as_a_corrected_command() {
     assert_eq!(report["diagnoses"][0]["kind"], "kv-cache");
     assert!(report["notes"].to_string().contains("crash loop: 3 of"), "{report:#}");
     let launch = launch(&report);
-    assert!(launch.starts_with("docker run") && launch.contains("--max-model-len 3584"), "{launch}");
+    assert!(launch.contains("; docker run") && launch.contains("--max-model-len 3584"), "{launch}");
     assert!(launch.contains("HF_TOKEN") && !launch.contains("FROM_IMAGE"), "{launch}");
     assert!(!report.to_string().contains("not-to-be-shown"));
 
-    output("docker", &["rm", &container.0]);
     output("sh", &["-c", launch]);
     let again =
         container.inspect("{{.Args}} {{.HostConfig.RestartPolicy.MaximumRetryCount}} {{.HostConfig.NetworkMode}}");

@@ -61,9 +61,25 @@ impl<'a> Surroundings<'a> {
             .clone()
             .or_else(|| self.nearest_launch(log, run))
             .or_else(|| facts.get("command").and_then(Launch::recover).map(Arc::new));
-        let mut deployment = Deployment::new(self.catalogue, facts, launch);
+        let mut deployment = Deployment::new(self.catalogue, facts, None);
+        deployment.launch = launch.map(|launch| Self::as_logged(launch, &self.logs[log], &deployment));
         deployment.model_config.clone_from(&self.model_config);
         Arc::new(Context { run: run.clone(), deployment, end: run.end })
+    }
+
+    /// The launch as the engine that wrote the log sees it. `logged` has no launch yet.
+    fn as_logged(launch: Arc<Launch>, log: &Log, logged: &Deployment) -> Arc<Launch> {
+        if launch.engines < 2 {
+            return launch;
+        }
+        let setting = |name: &str| match name {
+            "--model" => logged.model(),
+            _ => logged
+                .setting(name)
+                .filter(|found| !found.assumed || logged.knows_every_argument())
+                .map(|found| found.value),
+        };
+        Arc::new(launch.for_log(&launch::Clues { container: &log.container, source: &log.source, setting: &setting }))
     }
 
     fn facts(&self, index: usize, run: &Run) -> Stated {

@@ -2,10 +2,10 @@
 
 mod problems;
 
-use self::problems::Problem;
+pub use self::problems::Problem;
 use crate::{
-    launch::{Editor, Launch, yaml_error},
-    report::{EditedLaunch, Outcome, Report, Role, SCHEMA, words::counted},
+    launch::{Edited, Editor, Launch, yaml_error},
+    report::{Outcome, Report, Role, SCHEMA, words::counted},
     rules::Catalogue,
     settings::{self, Version},
 };
@@ -20,6 +20,14 @@ pub struct Checker<'a> {
 
 pub fn check(catalogue: &Catalogue, source: &str, text: &str, vllm: Option<&str>, gpu: Option<&str>) -> Report {
     Checker { catalogue, source, vllm, gpu }.report(text, false)
+}
+
+/// What would stop a launch from starting on a release, in each of its engines.
+pub fn failures(catalogue: &Catalogue, text: &str, vllm: Option<&str>) -> Vec<Problem> {
+    let vllm = vllm.filter(|vllm| Version::parse(vllm).is_some());
+    let mut problems = Checker { catalogue, source: "", vllm, gpu: None }.problems(&Launch::parse(text));
+    problems.retain(|problem| problem.diagnosis.role == Role::Root);
+    problems
 }
 
 /// The check of text that was given as a log, but holds a launch and no log. None if it is no launch after all.
@@ -50,7 +58,7 @@ impl Checker<'_> {
         report.deployment.model.take_if(|model| model.is_empty());
         if let Some(corrected) = self.corrected(&launch, &problems) {
             report.notes.extend(self.left_over(&corrected));
-            report.launch = Some(corrected);
+            (report.launch, report.correction) = (corrected.whole(), Some(corrected.correction()));
         }
         if with_needs {
             let needs = scope.lookup("launch_needs").and_then(|needs| needs.try_iter().ok());
@@ -66,7 +74,7 @@ impl Checker<'_> {
             (None, 0) => "nothing wrong found in this launch".to_owned(),
             (None, warnings) => format!("nothing found that stops this launch; {}", counted(warnings, "warning")),
         };
-        report.sanitize();
+        report.sanitize_with(launch.secrets());
         report
     }
 
@@ -75,22 +83,18 @@ impl Checker<'_> {
     }
 
     /// The launch with each problem's first fix, where that has a place in it.
-    fn corrected(&self, launch: &Launch, problems: &[Problem]) -> Option<EditedLaunch> {
+    fn corrected(&self, launch: &Launch, problems: &[Problem]) -> Option<Edited> {
         let mut editor = Editor::new(&launch.text, self.version(launch))?;
         let mut is_changed = editor.mends_paste;
         for problem in problems.iter().filter(|problem| !problem.edits.is_empty()) {
-            let mut attempt = editor.clone();
-            if problem.edits.iter().all(|edit| attempt.make(edit, problem.dialect, Some(problem.engine)).is_some()) {
-                (editor, is_changed) = (attempt, true);
-            }
+            is_changed |= editor.make_all(&problem.edits, problem.dialect, Some(problem.engine)).is_some();
         }
-        let edited = editor.finish().filter(|_| is_changed && !problems.is_empty())?;
-        Some(EditedLaunch { language: edited.language.as_str().to_owned(), text: edited.text })
+        (is_changed && !problems.is_empty()).then(|| editor.finish())
     }
 
     /// A corrected launch that still cannot start must not look ready.
-    fn left_over(&self, corrected: &EditedLaunch) -> Option<String> {
-        let problems = self.problems(&Launch::parse(&corrected.text));
+    fn left_over(&self, corrected: &Edited) -> Option<String> {
+        let problems = self.problems(&Launch::parse(&corrected.after));
         let titles: Vec<_> = problems.iter().map(|problem| problem.diagnosis.title.as_str()).collect();
         let is_fatal = problems.iter().any(|problem| problem.diagnosis.role == Role::Root);
         let lead = if is_fatal {

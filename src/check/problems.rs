@@ -93,7 +93,8 @@ impl Checker<'_> {
         let role = if rule.role == Role::Cause { report::Role::Root } else { report::Role::Warning };
         let mut diagnosis = worded(rule, scope, role);
         let line = blamed_line(rule, scope, engine);
-        let text = engine.text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+        let masked = engine.masked_text();
+        let text = masked.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
         let text = shorten(text.trim().trim_end_matches('\\').trim_end(), LONGEST_EVIDENCE).into_owned();
         diagnosis.evidence.push(Evidence { source: self.source.to_owned(), line, text, ..Evidence::default() });
         let computed = fix::compute(rule, scope);

@@ -26,7 +26,12 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
     options.require_report_format()?;
-    options.print(&report(args, options)?)
+    let path = args.file.as_deref().or(options.launch_file());
+    options.require_writable(path)?;
+    let report = report(args, options)?;
+    let status = options.print(&report)?;
+    options.write_back(&report, path)?;
+    Ok(status)
 }
 
 pub fn report(args: &Args, options: &Options) -> anyhow::Result<Report> {

@@ -55,7 +55,10 @@ pub fn finish(incident: Incident, options: &Options) -> anyhow::Result<Status> {
              a container that has restarted has its crash under `kubectl logs --previous`"
         );
     }
-    options.print(&incident.judge().report)
+    let report = incident.judge().report;
+    let status = options.print(&report)?;
+    options.write_back(&report, options.launch_file())?;
+    Ok(status)
 }
 
 pub fn read_files(paths: &[PathBuf], options: &Options) -> anyhow::Result<Incident> {

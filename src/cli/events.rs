@@ -39,7 +39,7 @@ pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
         _ => ("stdin".to_owned(), Box::new(io::stdin().lock())),
     };
     let failure = OnceCell::new();
-    let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), failure: &failure };
+    let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), failure: &failure, lines: BTreeMap::new() };
     let mut parsers = BTreeMap::new();
     let reading = input::read(Until { source, failure: &failure }, &mut |block| {
         if !parsers.contains_key(block.container) {
@@ -77,6 +77,8 @@ impl Read for Until<'_> {
 
 struct Printer<'a, W> {
     out: W,
+    /// By container, since a secret's name or header may be on an earlier line than its value.
+    lines: BTreeMap<String, safe::Lines>,
     failure: &'a OnceCell<io::Error>,
 }
 
@@ -94,20 +96,22 @@ impl<W: Write> Printer<'_, W> {
         for (container, mut parser) in parsers {
             parser.finish(&mut |event| self.event(&container, &event));
         }
+        self.lines.clear();
         self.attempt(W::flush);
     }
 
     fn event(&mut self, container: &str, event: &parse::Event<'_>) {
+        let lines = self.lines.entry(container.to_owned()).or_default();
         let container = Some(Text(container)).filter(|_| !container.is_empty());
         let event = match event {
             parse::Event::Record(record) => Event::Record {
                 line: record.line,
                 container,
                 writer: Writer::from(&record.prefix),
-                message: Text(record.message),
+                message: masked(lines, record.message),
             },
             parse::Event::Exception(exception) => {
-                Event::Exception { container, exception: Exception::new(exception, None) }
+                Event::Exception { container, exception: Exception::new(exception, None, lines) }
             }
         };
         self.attempt(|out| {
@@ -123,6 +127,10 @@ impl<W: Write> Printer<'_, W> {
             self.failure.get_or_init(|| error);
         }
     }
+}
+
+fn masked(lines: &mut safe::Lines, line: &str) -> String {
+    lines.mask(&safe::printable(line)).into_owned()
 }
 
 /// Log text, which is written with its secrets masked and its control characters dropped.
@@ -143,7 +151,7 @@ enum Event<'a> {
         container: Option<Text<'a>>,
         #[serde(flatten)]
         writer: Writer<'a>,
-        message: Text<'a>,
+        message: String,
     },
     Exception {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -198,8 +206,8 @@ struct Exception<'a> {
     #[serde(flatten)]
     writer: Writer<'a>,
     r#type: Option<Text<'a>>,
-    message: Option<Text<'a>>,
-    detail: Vec<Text<'a>>,
+    message: Option<String>,
+    detail: Vec<String>,
     frames: Vec<Frame<'a>>,
     chain: Vec<Exception<'a>>,
 }
@@ -214,7 +222,7 @@ struct Frame<'a> {
 }
 
 impl<'a> Exception<'a> {
-    fn new(exception: &'a parse::Exception, link: Option<Link>) -> Self {
+    fn new(exception: &'a parse::Exception, link: Option<Link>, lines: &mut safe::Lines) -> Self {
         let frame = |frame: &'a parse::Frame| Frame {
             file: Text(&frame.file),
             line: frame.line,
@@ -233,10 +241,10 @@ impl<'a> Exception<'a> {
             first_line: exception.first_line,
             writer: Writer::from(&exception.prefix()),
             r#type: Some(Text(&exception.type_name)).filter(|name| !name.0.is_empty()),
-            message: stated.map(|line| Text(&line.text)),
-            detail: exception.lines.iter().skip(1).map(|line| Text(&line.text)).collect(),
+            message: stated.map(|line| masked(lines, &line.text)),
+            detail: exception.lines.iter().skip(1).map(|line| masked(lines, &line.text)).collect(),
             frames: exception.frames.iter().map(frame).collect(),
-            chain: exception.chain.iter().map(|(link, member)| Self::new(member, Some(*link))).collect(),
+            chain: exception.chain.iter().map(|(link, member)| Self::new(member, Some(*link), lines)).collect(),
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Format, Options, Status, options::print};
 use crate::{
     launch::{self, Dialect, Edit, Frontend, Launch, NimGeneration, Platform},
-    report::{Change, EditedLaunch, SCHEMA, clean, human::Page},
+    report::{Change, Correction, EditedLaunch, SCHEMA, clean, human::Page},
     safe,
     settings::{self, Description, During, Support, Verdict, Version},
 };
@@ -27,6 +27,7 @@ struct Explanation {
     /// Why it will not work as asked.
     problem: Option<String>,
     launch: Option<EditedLaunch>,
+    correction: Option<Correction>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -80,7 +81,9 @@ fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -
     let name = &setting.name;
     let is_secret = safe::is_secret_name(name);
     let value = value.filter(|_| !is_secret).map(|value| clean(value, LONGEST_VALUE));
-    let current = launch.and_then(|launch| launch.get(name)?.value.as_deref()).map(|value| clean(value, LONGEST_VALUE));
+    let known = safe::Known::new(launch.map(Launch::secrets).unwrap_or_default());
+    let current = launch.and_then(|launch| launch.get(name)?.value.as_deref());
+    let current = current.map(|value| clean(&known.mask(value), LONGEST_VALUE));
     let example = value.as_deref().or(setting.example).unwrap_or("VALUE");
     let edits = [Edit { setting: name.clone(), to: Some(example.to_owned()) }];
     let problem = problem(name, value.as_deref(), launch);
@@ -95,11 +98,8 @@ fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -
         }
     }
     let edited = launch.filter(|_| value.is_some() && problem.is_none()).and_then(|own| own.apply(&edits, own.dialect));
-    let launch = edited.map(|edited| EditedLaunch {
-        language: edited.language.as_str().to_owned(),
-        text: edited.text.split('\t').map(|piece| clean(piece, usize::MAX)).collect::<Vec<_>>().join("\t"),
-    });
-    Explanation { schema: SCHEMA, setting, current, spellings, problem, launch }
+    let (launch, correction) = edited.map(|edited| (edited.whole(), Some(edited.correction()))).unwrap_or_default();
+    Explanation { schema: SCHEMA, setting, current, spellings, problem, launch, correction }
 }
 
 fn problem(name: &str, value: Option<&str>, launch: Option<&Launch>) -> Option<String> {
@@ -200,10 +200,8 @@ fn render(explanation: &Explanation, mut page: Page) -> String {
         page.line(format!("  {:LABEL_WIDTH$}{}", spelling.launcher, spelling.example));
         spelling.notes.iter().for_each(|note| field(&mut page, "", note));
     }
-    if let Some(launch) = &explanation.launch {
-        page.gap();
-        page.line(page.strong("your launch with it:", Color::Blue));
-        page.line(&launch.text);
+    if let Some(correction) = &explanation.correction {
+        page.correction("your launch with it", correction, explanation.launch.as_ref());
     }
     page.text
 }

@@ -14,6 +14,7 @@ mod options;
 mod pod;
 mod rules;
 mod scan;
+mod write;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
@@ -75,6 +76,11 @@ enum Command {
 }
 
 fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
+    match command {
+        None | Some(Command::Docker(_) | Command::Pod(_)) => options.require_writable(options.launch_file())?,
+        Some(Command::Check(_)) => {}
+        Some(_) => anyhow::ensure!(!options.write, "--write goes with the diagnosis of one incident, or with `check`"),
+    }
     let Some(command) = command else { return diagnose::run(&files, &options) };
     match command {
         Command::Docker(args) => docker::run(&args, &options),
@@ -94,7 +100,7 @@ fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
 
 #[must_use]
 pub fn main() -> ExitCode {
-    let status = run(Cli::parse()).unwrap_or_else(|error| {
+    let status = run(Cli::try_parse().unwrap_or_else(refuse)).unwrap_or_else(|error| {
         let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
             cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
         };
@@ -105,6 +111,17 @@ pub fn main() -> ExitCode {
         Status::Unable
     });
     ExitCode::from(status as u8)
+}
+
+/// clap quotes the argument at fault, which may be a secret.
+fn refuse(error: clap::Error) -> Cli {
+    let message = error.to_string();
+    let masked = safe::mask(&message);
+    if !error.use_stderr() || masked == message {
+        error.exit();
+    }
+    eprint!("{}", safe::printable(&masked));
+    std::process::exit(error.exit_code())
 }
 
 /// Writes one of vdiag's own messages. These can quote a path or a tool's output.

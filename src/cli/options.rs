@@ -28,6 +28,9 @@ pub struct Options {
     /// How it was started: a command, script, manifest or Python, or @FILE. Never executed
     #[arg(long, global = true, value_name = "TEXT|@FILE", allow_hyphen_values = true)]
     pub launch: Option<String>,
+    /// Make the first fix in the file of --launch @FILE, or the fixes in the file given to check
+    #[arg(long, global = true)]
+    pub write: bool,
     /// A folder of your own rules, which add to the built-in ones or replace them by id
     #[arg(long, global = true, value_name = "DIR")]
     pub rules: Vec<PathBuf>,

@@ -110,7 +110,9 @@ pub fn compare(good: Run<'_>, bad: Run<'_>) -> Comparison {
     differences.extend(settings::differences(good.deployment, bad.deployment, failure));
     differences.extend(new_warnings(good.report, bad.report, failure));
     differences.sort_by_key(|difference| (difference.relevance, difference.topic));
-    differences.iter_mut().for_each(Difference::sanitize);
+    let launches = [good, bad].into_iter().filter_map(|run| run.deployment.launch.as_deref());
+    let known = safe::Known::new(launches.flat_map(crate::launch::Launch::secrets));
+    differences.iter_mut().for_each(|difference| difference.sanitize(&known));
     let notes = notes(good, bad, differences.iter().any(|found| found.relevance <= Relevance::Other));
     Comparison { schema: SCHEMA, good: Summary::of(good.report), bad: Summary::of(bad.report), differences, notes }
 }
@@ -174,11 +176,11 @@ impl Comparison {
 }
 
 impl Difference {
-    fn sanitize(&mut self) {
-        let clean = |text: &str| report::clean(&text.replace(['\n', '\t'], " "), LONGEST_VALUE);
+    fn sanitize(&mut self, known: &safe::Known) {
+        let clean = |text: &str| report::clean(&known.mask(text).replace(['\n', '\t'], " "), LONGEST_VALUE);
         for side in [&mut self.good, &mut self.bad] {
             if let Side::Stated(value) = side {
-                *value = if safe::is_secret_name(&self.name) { "***".to_owned() } else { clean(value) };
+                *value = if safe::is_secret(&self.name, value) { "***".to_owned() } else { clean(value) };
             }
         }
         self.name = clean(&self.name);

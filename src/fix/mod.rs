@@ -1,5 +1,7 @@
 //! Computes a rule's fixes, drops what this deployment lacks or already has, and spells the rest.
 
+mod correct;
+
 use std::{iter, sync::Arc};
 
 use minijinja::Value;
@@ -7,7 +9,7 @@ use minijinja::Value;
 use crate::{
     facts::{Deployment, InForce, Scope},
     launch::{self, Edit},
-    report::{self, Change, EditedLaunch, words::summary_of},
+    report::{self, Change, words::summary_of},
     rules::{self, Rule, script},
     settings::{self, Support},
 };
@@ -47,7 +49,7 @@ pub fn compute(rule: &Rule, scope: &Arc<Scope>) -> Vec<Computed> {
                 && (!next.fix.changes.is_empty() || earlier.fix.summary == next.fix.summary)
         };
         if !computed.iter().any(repeats) {
-            next.fix.launch = edited_launch(&next.edits, &scope.context.deployment);
+            correct::correct(&mut next.fix, &next.edits, &scope.context.deployment);
             computed.push(next);
         }
     }
@@ -99,7 +101,7 @@ fn compute_one(written: &rules::Fix, scope: &Arc<Scope>) -> Option<Computed> {
         .chain(spelling.notes)
         .chain(in_image);
     let tradeoff = sentences.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ");
-    Some(Computed { fix: report::Fix { summary, tradeoff, changes, command, launch: None }, edits })
+    Some(Computed { fix: report::Fix { summary, tradeoff, changes, command, ..report::Fix::default() }, edits })
 }
 
 /// None when a name or a value is unknown.
@@ -182,13 +184,4 @@ fn change_of(spelled: launch::Spelled, edits: &[Edit], deployment: &Deployment) 
     let assumed = before.as_ref().is_some_and(|before| before.assumed);
     let from = before.map(|before| before.value).filter(|value| !value.is_empty()).and_then(respelled);
     Change { assumed: assumed && from.is_some(), setting, spelled, from, to, package: false }
-}
-
-pub fn edited_launch(edits: &[Edit], deployment: &Deployment) -> Option<EditedLaunch> {
-    let edited = deployment.launch.as_ref().filter(|_| !edits.is_empty())?.apply_for(
-        deployment.version(),
-        edits,
-        deployment.dialect(),
-    )?;
-    Some(EditedLaunch { language: edited.language.as_str().to_owned(), text: edited.text })
 }

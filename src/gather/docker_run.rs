@@ -41,7 +41,8 @@ pub fn command(container: &Value, image: &Value) -> String {
     command.switch("-d", config["AttachStdout"] != true);
     command.switch("-i", config["OpenStdin"] == true);
     command.switch("-t", config["Tty"] == true);
-    command.flag("--name", text(&container["Name"]).trim_start_matches('/'));
+    let name = text(&container["Name"]).trim_start_matches('/');
+    command.flag("--name", name);
     command.host(&container["HostConfig"]);
     for (field, flag) in CONFIG_FLAGS {
         let inherited = values(&image[field]);
@@ -54,7 +55,9 @@ pub fn command(container: &Value, image: &Value) -> String {
     let as_typed = command.program(config, image);
     // An image of the user's own hides its server in its entry point, where no flag could be changed.
     let has_engine = |text: &str| Launch::parse(text).engines > 0;
-    if !has_engine(&as_typed) && has_engine(&explicit) { explicit } else { as_typed }
+    let run = if !has_engine(&as_typed) && has_engine(&explicit) { explicit } else { as_typed };
+    // The old container holds the name, and while it runs or restarts, the ports and GPUs too.
+    if name.is_empty() { run } else { format!("docker rm -f {}; {run}", quote(name)) }
 }
 
 /// Its lines, every word quoted.
@@ -217,7 +220,7 @@ mod tests {
                 "PortBindings": {"8000/tcp": [{"HostIp": "", "HostPort": "80"}]},
             },
         });
-        let expected = r#"docker run -d --init --name llm --restart always --gpus '"device=0,1"' --memory 16g --ipc host -v /a:/b:ro -p 80:8000 -e 'A=it'\''s $(x)' vllm/vllm-openai:v0.15.1 org/m --max-model-len 4096"#;
+        let expected = r#"docker rm -f llm; docker run -d --init --name llm --restart always --gpus '"device=0,1"' --memory 16g --ipc host -v /a:/b:ro -p 80:8000 -e 'A=it'\''s $(x)' vllm/vllm-openai:v0.15.1 org/m --max-model-len 4096"#;
         assert_eq!(command(&container, &image).replace("\\\n  ", ""), expected);
     }
 

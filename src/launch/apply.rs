@@ -4,37 +4,63 @@
 //! from the last in anything but the edit, there is no edited launch: a plain list of changes is
 //! better than a command that is wrong.
 
+use std::rc::Rc;
+
 use super::dialect::{Dialect, Frontend, NimGeneration};
 use super::document::{Document, Entry};
-use super::excerpt::{Splice, spliced};
+use super::excerpt::{Span, Splice, spliced};
 use super::nim::{self, Route};
 use super::spelling::{self, Kind, table};
-use super::{Edit, EditedLaunch, Language, python, read};
+use super::word::Word;
+use super::{Edit, Edited, Language, attached, python, read};
 use crate::safe;
 use crate::settings::{self, Version};
+
+/// The name, spelling and value of each setting in force.
+type Reading = Vec<(String, String, Option<String>)>;
 
 #[derive(Clone)]
 pub struct Editor {
     /// The text had pasting damage, which is mended.
     pub mends_paste: bool,
+    /// An edit is refused if it reaches another engine too, as through a shared variable or YAML anchor.
+    pub keeps_other_engines: bool,
+    original: Rc<str>,
+    /// Each of its files ends with a newline, which the original's may not.
     text: String,
+    blanks: Vec<String>,
     version: Option<Version>,
     engine: Option<usize>,
 }
 
 impl Editor {
     /// Starts from the text with its pasting damage mended; `None` if it is no launch to edit.
-    pub fn new(text: &str, version: Option<Version>) -> Option<Self> {
-        let document = read(text);
+    pub fn new(original: &str, version: Option<Version>) -> Option<Self> {
+        let document = read(original);
         let is_launch = document.groups.len() + document.entries.len() + document.slots.len() > 1;
         let mends_paste = !document.repairs.is_empty();
-        let text = spliced(text, document.repairs).filter(|_| document.is_editable && is_launch)? + "\n";
-        Some(Self { mends_paste, text, version, engine: None })
+        let mended = spliced(original, document.repairs).filter(|_| document.is_editable && is_launch)?;
+        let text = at_open_ends(&mended, original, |file| format!("{file}\n"));
+        let (original, blanks) = (original.into(), Vec::new());
+        Some(Self { mends_paste, keeps_other_engines: false, original, text, blanks, version, engine: None })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Makes all of the edits, or none.
+    pub fn make_all(&mut self, edits: &[Edit], dialect: Dialect, engine: Option<usize>) -> Option<()> {
+        let mut attempt = self.clone();
+        edits.iter().try_for_each(|edit| attempt.make(edit, dialect, engine))?;
+        *self = attempt;
+        Some(())
     }
 
     /// `engine` counts the launch's engines from 0; `None` means the one that the launch is about.
     pub fn make(&mut self, edit: &Edit, dialect: Dialect, engine: Option<usize>) -> Option<()> {
         self.engine = engine;
+        self.blanks.extend(edit.to.as_deref().and_then(|to| blank_in(to, &self.original)).map(str::to_owned));
         let (name, to) = match (settings::negated(&edit.setting), edit.to.as_deref()) {
             (Some(switch), Some("true")) => (switch, Some("false")),
             (_, to) => (edit.setting.as_str(), to),
@@ -47,14 +73,16 @@ impl Editor {
         }
     }
 
-    pub fn finish(self) -> Option<EditedLaunch> {
-        let Document { secrets, language, .. } = read(&self.text);
-        let mut text = spliced(&self.text, secrets)?;
+    pub fn finish(self) -> Edited {
+        let Self { original, mut text, mut blanks, .. } = self;
+        let language = read(&text).language;
         if language == Language::Python {
-            text = python::with_os_imported(text);
+            text = python::with_os_imported(&original, text);
         }
-        let text = safe::mask(text.trim_end().trim_start_matches('\n')).into_owned();
-        Some(EditedLaunch { language, text })
+        let text = at_open_ends(&text, &original, |file| file.strip_suffix('\n').unwrap_or(file).to_owned());
+        blanks.dedup();
+        blanks.retain(|blank| text.contains(blank.split('\'').next().unwrap_or(blank)));
+        Edited { language, before: original.to_string(), after: text, blanks }
     }
 
     fn focus(&self, document: &Document) -> usize {
@@ -62,15 +90,28 @@ impl Editor {
         chosen.unwrap_or_else(|| document.focus())
     }
 
-    /// The name, spelling and value of each setting in force.
-    fn reading(&self, text: &str) -> Vec<(String, String, Option<String>)> {
+    fn reading(&self, text: &str) -> Reading {
         let document = read(text);
-        let entries = document.in_force(self.focus(&document));
-        entries.iter().map(|entry| (entry.name.clone(), entry.spelled.clone(), entry.value.clone())).collect()
+        reading_of(&document, self.focus(&document))
+    }
+
+    /// The same for each of the other engines, where an edit of `name` has to leave them alone.
+    fn other_readings(&self, text: &str, name: &str) -> Vec<Reading> {
+        let document = read(text);
+        // A job has one allocation, and a Python process one environment.
+        let is_own = match spelling::kind(name) {
+            Kind::Engine => true,
+            Kind::Variable => document.language != Language::Python,
+            _ => false,
+        };
+        let focus = self.focus(&document);
+        let others = document.engines().filter(|&engine| is_own && self.keeps_other_engines && engine != focus);
+        others.map(|engine| reading_of(&document, engine)).collect()
     }
 
     fn edit(&mut self, name: &str, to: Option<&str>) -> Option<()> {
-        if to.is_some_and(|to| to.contains(char::is_control)) {
+        // A value that was copied from a setting may have had its secret masked.
+        if to.is_some_and(|to| to.contains(char::is_control) || to.contains(safe::MASK)) {
             return None;
         }
         // A flag to be removed may be named as it was written: `--no-enable-lora`.
@@ -87,7 +128,17 @@ impl Editor {
     }
 
     fn edit_once(&mut self, name: &str, to: Option<&str>) -> Option<()> {
-        let mut splices = self.splices(name, to)?;
+        let others = self.other_readings(&self.text, name);
+        let mut ways = self.ways(name, to).into_iter();
+        let usual = self.attempt(name, to, ways.next()?)?;
+        let rest = ways.filter_map(|splices| self.attempt(name, to, splices));
+        let is_alone = |text: &String| others.is_empty() || self.other_readings(text, name) == others;
+        self.text = std::iter::once(usual).chain(rest).find(is_alone)?;
+        Some(())
+    }
+
+    /// The text with the splices, if they make this edit and no other.
+    fn attempt(&self, name: &str, to: Option<&str>, mut splices: Vec<Splice>) -> Option<String> {
         if let Some((usual, off)) = spelling::switch_flag(name, "false").zip(settings::switched_off(name, self.version))
         {
             splices.iter_mut().for_each(|splice| splice.text = splice.text.replace(&usual, &off));
@@ -113,32 +164,40 @@ impl Editor {
                 value.is_some_and(|(.., value)| value.as_deref().is_none_or(|value| means(name, value, to)))
             }
         };
-        (keeps_the_rest && took_effect).then(|| self.text = text)
+        (keeps_the_rest && took_effect).then_some(text)
     }
 
-    fn splices(&self, name: &str, to: Option<&str>) -> Option<Vec<Splice>> {
+    /// Each way to make an edit, the usual one first: where the setting stands, then where a new one goes.
+    fn ways(&self, name: &str, to: Option<&str>) -> Vec<Vec<Splice>> {
         let document = read(&self.text);
         let focus = self.focus(&document);
         let entries = document.in_force(focus);
         let mut named = entries.iter().rev().filter(|entry| entry.name == name);
         let Some(to) = to else {
-            return Some(vec![named.next()?.remove.clone()?]);
+            return named
+                .next()
+                .and_then(|entry| entry.remove.clone())
+                .map(|remove| vec![remove])
+                .into_iter()
+                .collect();
         };
-        let set = |entry: &&Entry| entry.set.as_ref()?(to);
-        let add = || {
-            let mut groups = Vec::new();
-            for group in document.ancestry(focus) {
-                groups.push(group);
-                if document.groups[group].is_isolated && spelling::kind(name) == Kind::Variable {
-                    break;
-                }
+        let mut ways: Vec<_> = named.find_map(|entry: &&Entry| entry.set.as_ref()?(to)).into_iter().collect();
+        for group in document.ancestry(focus) {
+            let slots = document.slots.iter().rev().filter(|(owner, _)| *owner == group);
+            ways.extend(slots.filter_map(|(_, add)| add(name, to)));
+            if document.groups[group].is_isolated && spelling::kind(name) == Kind::Variable {
+                return ways;
             }
-            groups.into_iter().find_map(|group| {
-                let slots = document.slots.iter().rev().filter(|(owner, _)| *owner == group);
-                slots.into_iter().find_map(|(_, add)| add(name, to))
-            })
-        };
-        named.find_map(set).or_else(add)
+        }
+        let own = document.ancestry(focus).filter_map(|group| document.groups[group].first_word.as_ref());
+        let prefix =
+            |word: &Word| Splice::insert(word.span.start, word.syntax.write_after(&format!("{name}="), to) + " ");
+        ways.extend(
+            own.filter(|_| spelling::kind(name) == Kind::Variable && !ways.is_empty())
+                .map(|word| vec![prefix(word)])
+                .collect::<Vec<_>>(),
+        );
+        ways
     }
 
     fn edit_nim(&mut self, name: &str, to: Option<&str>, generation: NimGeneration) -> Option<()> {
@@ -173,6 +232,27 @@ impl Editor {
             }
         }
     }
+}
+
+/// Changes each file of `text` whose last line has no newline in `original`.
+fn at_open_ends(text: &str, original: &str, change: impl Fn(&str) -> String) -> String {
+    let changed = |((name, span), (_, old)): ((_, Span), (_, Span))| {
+        (name, if original[old].ends_with('\n') { text[span].to_owned() } else { change(&text[span]) })
+    };
+    let files: Vec<(&str, String)> = attached::files(text).zip(attached::files(original)).map(changed).collect();
+    attached::attach(&files[0].1, files[1..].iter().map(|(name, text)| (*name, text.as_str())))
+}
+
+fn reading_of(document: &Document, group: usize) -> Reading {
+    let entries = document.in_force(group);
+    entries.iter().map(|entry| (entry.name.clone(), entry.spelled.clone(), entry.value.clone())).collect()
+}
+
+/// A rule writes `<the node's IP>` for a value that the log could not give. A `<think>` of the user's is no blank.
+fn blank_in<'t>(value: &'t str, launch: &str) -> Option<&'t str> {
+    let start = value.find('<')?;
+    let blank = &value[start..=start + value[start..].find('>')?];
+    (blank[1..].starts_with(char::is_alphanumeric) && !launch.contains(blank)).then_some(blank)
 }
 
 /// Whether the value that was read back is the one that was written.

@@ -133,6 +133,7 @@ fn read_option(document: &mut Document, option: &Flag, variables: &Variables) {
     }
     match option.name.as_str() {
         "-e" | "--env" => variable(document, option, variables),
+        "--name" if !value.is_empty() => document.group().names.push(value),
         "--device" => {
             if let Some(gpus) = units::gpus_of_device(&value) {
                 document.entry("--gpus", "--device", Some(gpus), option.at());

@@ -57,6 +57,10 @@ pub struct Group {
     pub frontend: Option<Frontend>,
     pub platform: Option<Platform>,
     pub image: Option<String>,
+    /// What a log may call it: its service, container or workload.
+    pub names: Vec<String>,
+    /// For a shell command: where a variable for it alone goes.
+    pub first_word: Option<Word>,
     pub is_engine: bool,
     /// It takes arguments that cannot be seen: `"$@"`, `**kwargs`, a config file.
     pub is_partial: bool,
@@ -85,8 +89,10 @@ pub struct Document<'a> {
     pub repairs: Vec<Splice>,
     /// Each with its place, subject and group.
     pub flaws: Vec<(FlawKind, usize, String, usize)>,
-    /// Turn secrets into references.
-    pub secrets: Vec<Splice>,
+    /// Where the values of secret settings are written.
+    pub secrets: Vec<safe::Secret>,
+    /// Those that come from a variable, and so are written elsewhere.
+    pub secret_values: Vec<String>,
     pub pinned_version: Option<String>,
     /// The flags in NIM's variable for them, until the container's reader takes them.
     pub passthrough: Option<Excerpt>,
@@ -110,6 +116,7 @@ impl<'a> Document<'a> {
             repairs: Vec::new(),
             flaws: Vec::new(),
             secrets: Vec::new(),
+            secret_values: Vec::new(),
             pinned_version: None,
             passthrough: None,
             command: Vec::new(),
@@ -195,9 +202,18 @@ impl<'a> Document<'a> {
             .removed_by(remove);
     }
 
+    /// Notes `word` from a byte on as a secret, if its name and its value make it one.
     pub fn hide(&mut self, name: &str, word: &Word, from: usize) {
-        if safe::is_secret_name(name) {
-            self.secrets.extend(word.hide_from(from, &spelling::secret_variable(name)));
+        let Some(value) = word.value_from(from) else { return };
+        let span = word.inner.span(from..word.text().len());
+        let is_literal = word.literal || self.text.get(span.clone()).is_some_and(|written| !written.contains('$'));
+        // A secret that a log has masked, or that a fix leaves blank, needs a reference all the same.
+        let is_absent = value == safe::MASK || (value.starts_with('<') && value.ends_with('>'));
+        let is_secret = safe::is_secret(name, &value) || (is_absent && safe::is_secret_name(name));
+        if is_secret && is_literal && !value.starts_with("Bearer ") {
+            self.secrets.push(safe::Secret::new(span, name));
+        } else if is_secret {
+            self.secret_values.push(value);
         }
     }
 

@@ -122,6 +122,7 @@ impl Flag {
         if let Some((word, from)) = self.value_word() {
             document.hide(name, word, from);
         }
+        self.words.iter().skip(2).for_each(|word| document.hide(name, word, 0));
         let flag = self.clone();
         document
             .entry(name, &self.name, self.value(), self.at())

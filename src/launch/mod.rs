@@ -7,6 +7,7 @@
 mod apply;
 pub mod attached;
 mod chart;
+mod choose;
 mod command;
 mod describe;
 mod dialect;
@@ -24,7 +25,9 @@ mod instructions;
 mod nim;
 mod python;
 mod recover;
+mod secrets;
 mod shell;
+mod shown;
 mod slurm;
 mod spelling;
 mod systemd;
@@ -36,8 +39,10 @@ mod word;
 mod yaml;
 
 pub use apply::Editor;
+pub use choose::Clues;
 pub use dialect::{Dialect, Frontend, NimGeneration, Platform};
 pub use find::find_in;
+pub use shown::Edited;
 pub use spelling::{Spelled, Spelling, is_field, spell};
 
 pub use word::shell_word;
@@ -62,7 +67,13 @@ pub struct Launch {
     pub gpu_count: Option<u32>,
     /// How many servers or `LLM(...)` calls it starts.
     pub engines: usize,
-    /// As it was given, secrets and all; or as it was rebuilt.
+    /// Which of them it is about, from 0; `None` means the last.
+    pub engine: Option<usize>,
+    /// It starts several engines, and the log could be of more than one.
+    pub is_engine_unknown: bool,
+    /// The name of the container that it makes, if nothing in it frees that name for the next start.
+    pub taken_name: Option<String>,
+    /// As it was given, secrets and all, but with LF line endings; or as it was rebuilt.
     pub text: String,
     /// What is wrong with the text itself.
     pub flaws: Vec<Flaw>,
@@ -134,12 +145,6 @@ pub struct Edit {
     pub to: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EditedLaunch {
-    pub language: Language,
-    pub text: String,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Shell,
@@ -180,8 +185,7 @@ fn read(text: &str) -> Document<'_> {
 impl Launch {
     /// Reads a launch that the user gave. What is not understood has no settings.
     pub fn parse(text: &str) -> Self {
-        let document = read(text.trim_start_matches('\u{feff}'));
-        Self::of(&document, None)
+        Self::of(&read(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n")), None)
     }
 
     /// Reads a command that was seen in a log. Its text is rebuilt, so that nothing in it can run.
@@ -194,15 +198,11 @@ impl Launch {
         let newlines: Vec<usize> = memchr::memchr_iter(b'\n', document.text.as_bytes()).collect();
         let line = |at: usize| newlines.partition_point(|&newline| newline < at) as u64 + 1;
         let setting = |entry: &&document::Entry| {
-            let is_secret = safe::is_secret_name(&entry.name);
+            let is_secret = entry.value.as_deref().is_some_and(|value| safe::is_secret(&entry.name, value));
             Setting {
                 name: entry.name.clone(),
                 spelled: entry.spelled.clone(),
-                value: entry.value.clone().map(
-                    |value| {
-                        if is_secret && !value.is_empty() { "***".to_owned() } else { value }
-                    },
-                ),
+                value: if is_secret { Some(safe::MASK.to_owned()) } else { entry.value.clone() },
                 argument: entry.argument.clone().filter(|_| !is_secret),
                 is_argument: entry.is_argument,
                 line: line(entry.at),
@@ -219,7 +219,13 @@ impl Launch {
         let image = document.inherited(focus, |group| group.image.clone());
         let is_partial =
             document.inherited(focus, |group| (group.is_partial || group.is_wrapped).then_some(())).is_some();
+        let is_freed = [" rm ", "--rm", "--replace"].iter().any(|sign| document.text.contains(sign));
+        let docker_name =
+            |group: &document::Group| group.names.first().filter(|_| group.platform == Some(Platform::Docker)).cloned();
         let mut launch = Self {
+            engine,
+            is_engine_unknown: false,
+            taken_name: document.inherited(focus, docker_name).filter(|_| !is_freed),
             settings: document.in_force(focus).iter().map(setting).collect(),
             dialect: Dialect {
                 frontend: document.inherited(focus, |group| group.frontend).unwrap_or_default(),
@@ -263,15 +269,26 @@ impl Launch {
         self.is_whole && takes_defaults && self.get("--model").is_some()
     }
 
-    /// The launch with the edits made and its secrets hidden; `None` if an edit has no place in it.
-    pub fn apply(&self, edits: &[Edit], dialect: Dialect) -> Option<EditedLaunch> {
-        self.apply_for(self.version.as_deref().and_then(Version::parse), edits, dialect)
+    /// The literal secrets in its text, to be masked wherever a report repeats one.
+    pub fn secrets(&self) -> Vec<String> {
+        secrets::values(&self.text)
     }
 
-    /// The same for a release, since releases differ in how a switch is turned off.
-    pub fn apply_for(&self, version: Option<Version>, edits: &[Edit], dialect: Dialect) -> Option<EditedLaunch> {
-        let mut editor = Editor::new(&self.text, version).filter(|_| self.is_editable)?;
-        edits.iter().try_for_each(|edit| editor.make(edit, dialect, None))?;
-        editor.finish()
+    /// Its text with `***` for each secret, line for line.
+    pub fn masked_text(&self) -> String {
+        secrets::masked(&self.text)
+    }
+
+    /// The launch with the edits made; `None` if an edit has no place in it.
+    pub fn apply(&self, edits: &[Edit], dialect: Dialect) -> Option<Edited> {
+        self.edit(self.version.as_deref().and_then(Version::parse), edits, dialect).map(Editor::finish)
+    }
+
+    /// The same for a release, since releases differ in how a switch is turned off. No other engine changes.
+    pub fn edit(&self, version: Option<Version>, edits: &[Edit], dialect: Dialect) -> Option<Editor> {
+        let mut editor = self.is_editable.then(|| Editor::new(&self.text, version)).flatten()?;
+        editor.keeps_other_engines = true;
+        editor.make_all(edits, dialect, self.engine)?;
+        Some(editor)
     }
 }

@@ -46,6 +46,10 @@ pub fn value_on(platform: Platform, setting: &str, value: &str) -> String {
         }
         ("--ipc", Platform::Kubernetes) => Some((value == "host").to_string()),
         ("--user", Platform::Kubernetes) => value.split(':').next().map(str::to_owned),
+        // Cores are no size: `500m` is half of one.
+        _ if setting.ends_with(".cpu") => None,
+        // Kubernetes' own `500M` and `16G` are powers of ten.
+        (_, Platform::Kubernetes) if value.ends_with(['M', 'G']) => None,
         _ if ["--shm-size", "--memory"].contains(&setting) || setting.starts_with("resources.") => {
             size_on(platform, value)
         }
@@ -55,7 +59,7 @@ pub fn value_on(platform: Platform, setting: &str, value: &str) -> String {
 }
 
 fn size_on(platform: Platform, size: &str) -> Option<String> {
-    // A bare number or `500m` under `resources` may be a count of CPUs.
+    // A small bare number under `resources` is a count.
     let mib = mebibytes(size).filter(|&mib| mib > 1)?;
     let (gib_unit, mib_unit) = match platform {
         Platform::Vertex => return Some(mib.to_string()),

@@ -50,17 +50,6 @@ impl Syntax {
             _ => self.write(&format!("{prefix}{value}")),
         }
     }
-
-    fn write_reference(&self, prefix: &str, variable: &str) -> String {
-        match self.quoting {
-            Quoting::Shell => self.write_after(prefix, &format!("${variable}")),
-            Quoting::Bare => format!("{prefix}${variable}"),
-            Quoting::Yaml { compose: true, .. } => self.write(&format!("{prefix}${{{variable}}}")),
-            Quoting::Yaml { .. } => self.write(&format!("{prefix}$({variable})")),
-            Quoting::Python if prefix.is_empty() => format!("os.environ[\"{variable}\"]"),
-            Quoting::Python => format!("{} + os.environ[\"{variable}\"]", self.write(prefix)),
-        }
-    }
 }
 
 /// Needs no quotes or escapes in any of the languages.
@@ -183,13 +172,6 @@ impl Word {
             return Splice::new(old, value);
         }
         Splice::new(self.span.clone(), self.syntax.write_after(&self.text()[..from], value))
-    }
-
-    /// Replaces a secret, from a byte on, with a reference to a variable.
-    pub fn hide_from(&self, from: usize, variable: &str) -> Option<Splice> {
-        let (prefix, secret) = self.text().split_at(from);
-        (self.literal && !secret.is_empty())
-            .then(|| Splice::new(self.span.clone(), self.syntax.write_reference(prefix, variable)))
     }
 
     /// Adds a flag, already written, after this word.

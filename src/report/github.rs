@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Diagnosis, Outcome, Report, Role, clean,
+    Change, Diagnosis, Outcome, Report, Role, clean,
     human::{self, Style},
     markdown::{self, text::disarm},
     words::shorten,
@@ -92,6 +92,11 @@ impl<'a> Step<'a> {
             lines.push(format!("fix: {}", fix.summary));
             lines.extend(fix.diff().map(|(sign, text)| format!("{sign} {text}")));
             lines.extend(fix.command.clone());
+            for further in fix.correction.iter().flat_map(|correction| &correction.further) {
+                lines.push(format!("also needed: {}", further.title));
+                lines
+                    .extend(further.changes.iter().flat_map(Change::diff).map(|(sign, text)| format!("{sign} {text}")));
+            }
         }
         let (title, line) = (shorten(&title, LONGEST_TITLE), evidence.map(|one| one.line.to_string()));
         let mut properties = vec![("title", &*title)];

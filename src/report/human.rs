@@ -4,7 +4,7 @@ use colored::{Color, ColoredString, Colorize};
 use textwrap::core::display_width;
 
 use super::{
-    Confidence, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, Outcome, Report, Role,
+    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, Outcome, Report, Role,
     words::{counted, shorten, summary_of},
 };
 
@@ -12,8 +12,6 @@ const FIXES_SHOWN: usize = 3;
 const FALLOUT_SHOWN: usize = 3;
 const WARNINGS_SHOWN: usize = 3;
 const EVIDENCE_ROWS: usize = 3;
-/// A longer launch would push the diagnosis off the screen.
-const LAUNCH_LINES_SHOWN: usize = 24;
 const BAR_FILLS: [char; 7] = ['█', '▓', '▒', '░', '#', '+', '·'];
 
 /// How to lay a report out.
@@ -69,6 +67,36 @@ impl Page {
     pub fn strong(&self, text: &str, color: Color) -> String {
         self.paint(text, |text| text.color(color).bold())
     }
+
+    fn signed(&mut self, margin: &str, sign: char, text: &str) {
+        let color = if sign == '+' { Color::Green } else { Color::Red };
+        self.line(format!("{margin}{}", self.paint(&format!("{sign} {text}"), |text| text.color(color))));
+    }
+
+    pub fn correction(&mut self, title: &str, correction: &Correction, launch: Option<&EditedLaunch>) {
+        self.gap();
+        for further in &correction.further {
+            self.wrapped("", "  ", &format!("{} {}", self.strong("also needed:", Color::Cyan), further.title));
+            further.changes.iter().flat_map(Change::diff).for_each(|(sign, text)| self.signed("  ", sign, &text));
+        }
+        for note in &correction.notes {
+            self.wrapped("", "  ", &format!("{} {note}", self.strong("note:", Color::Blue)));
+        }
+        self.gap();
+        self.line(self.strong(&format!("{title}{}:", correction.reminder(launch)), Color::Cyan));
+        if let Some(command) = correction.command(launch) {
+            // Neither wrapped nor indented, so that it can be pasted.
+            return command.text.trim_matches('\n').lines().for_each(|line| self.line(line));
+        }
+        let lines = || correction.diff.iter().flat_map(|hunk| hunk.lines());
+        let gutter = lines().map(|(number, ..)| number.to_string().len()).max().unwrap_or(0) + 2;
+        for hunks in correction.diff.chunk_by(|one, other| one.file == other.file) {
+            hunks[0].file.iter().for_each(|file| self.line(self.dim(&format!("{:gutter$}--> {file}", ""))));
+            for (number, sign, line) in hunks.iter().flat_map(|hunk| hunk.lines()) {
+                self.signed(&self.dim(&format!("{number:>gutter$} ")), sign, line);
+            }
+        }
+    }
 }
 
 pub fn render(report: &Report, style: Style) -> String {
@@ -78,7 +106,7 @@ pub fn render(report: &Report, style: Style) -> String {
             report.diagnoses.iter().flat_map(|diagnosis| &diagnosis.evidence).map(|evidence| &evidence.source);
         sources.any(|source| *source != report.source)
     };
-    let mut writer = Writer { page: &mut page, several_sources, one_launch: report.launch.is_some() };
+    let mut writer = Writer { page: &mut page, several_sources, one_launch: report.correction.is_some() };
     writer.verdict(report);
     writer.rest(report);
     if style.verbose {
@@ -154,10 +182,11 @@ impl Writer<'_> {
         if let Some(more) = diagnosis.fixes.len().checked_sub(shown).filter(|&more| more > 0) {
             self.page.line(self.page.dim(&format!("(-v shows {more} more)")));
         }
-        let edited = diagnosis.fixes.first().and_then(|fix| fix.launch.as_ref());
-        if let Some(launch) = edited.filter(|_| !self.one_launch) {
-            let which = if diagnosis.fixes.len() > 1 { "first fix" } else { "fix" };
-            self.launch(&format!("your launch, with the {which}{}:", launch.reminder(diagnosis.fixes.first())), launch);
+        if let Some(Fix { correction: Some(correction), launch, .. }) =
+            diagnosis.fixes.first().filter(|_| !self.one_launch)
+        {
+            let title = format!("your launch, with {}", correction.made(diagnosis.fixes.len()));
+            self.page.correction(&title, correction, launch.as_ref());
         }
     }
 
@@ -199,10 +228,7 @@ impl Writer<'_> {
     fn fix(&mut self, label: &str, fix: &Fix) {
         let summary = if fix.summary == summary_of(&fix.changes) { "" } else { &fix.summary };
         self.page.wrapped("", "  ", &format!("{} {summary}", self.page.strong(label, Color::Cyan)));
-        for (sign, text) in fix.diff() {
-            let color = if sign == '+' { Color::Green } else { Color::Red };
-            self.page.line(format!("  {}", self.page.paint(&format!("{sign} {text}"), |text| text.color(color))));
-        }
+        fix.diff().for_each(|(sign, text)| self.page.signed("  ", sign, &text));
         for (index, line) in fix.command.iter().flat_map(|command| command.lines()).enumerate() {
             let prompt = if index == 0 && !line.starts_with(">>> ") {
                 "$ "
@@ -216,19 +242,6 @@ impl Writer<'_> {
         if !fix.tradeoff.is_empty() {
             self.page.wrapped("  ", "  ", &fix.tradeoff);
         }
-    }
-
-    /// Neither wrapped nor indented, so that it can be pasted.
-    fn launch(&mut self, title: &str, launch: &EditedLaunch) {
-        self.page.gap();
-        let lines = launch.text.lines().count();
-        if lines > LAUNCH_LINES_SHOWN && !self.page.style.verbose && !self.one_launch {
-            return self
-                .page
-                .line(self.page.dim(&format!("-v shows your launch with the fix applied ({lines} lines).")));
-        }
-        self.page.line(self.page.strong(title, Color::Cyan));
-        launch.text.lines().for_each(|line| self.page.line(line));
     }
 
     fn rest(&mut self, report: &Report) {
@@ -265,9 +278,8 @@ impl Writer<'_> {
             gap_once(self.page);
             self.page.wrapped("", "  ", &format!("{} {note}", self.page.strong("note:", Color::Blue)));
         }
-        if let Some(launch) = &report.launch {
-            let applied = report.diagnoses.iter().filter_map(|diagnosis| diagnosis.fixes.first());
-            self.launch(&format!("your launch, corrected{}:", launch.reminder(applied)), launch);
+        if let Some(correction) = &report.correction {
+            self.page.correction("your launch, corrected", correction, report.launch.as_ref());
         }
     }
 

@@ -5,7 +5,7 @@ pub mod text;
 use text::{block, code, prose};
 
 use super::{
-    Confidence, Diagnosis, EditedLaunch, Fix, Report, Role,
+    Change, Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role,
     words::{shorten, summary_of},
 };
 
@@ -48,7 +48,7 @@ fn parts(report: &Report) -> Vec<String> {
     parts.push(writer.list("It caused", Role::Fallout));
     parts.push(writer.list("Earlier runs", Role::Earlier));
     for warning in report.with_role(Role::Warning) {
-        if report.root().is_none() || report.launch.is_some() {
+        if report.root().is_none() || report.correction.is_some() {
             parts.extend(writer.diagnosis("### warning", warning, &[]));
         } else {
             let whole = writer.diagnosis("**Warning**", warning, &[]);
@@ -56,7 +56,8 @@ fn parts(report: &Report) -> Vec<String> {
         }
     }
     parts.extend(report.notes.iter().map(|note| format!("**Note:** {}", prose(note))));
-    parts.extend(report.launch.iter().map(|edited| launch("Your launch, corrected", edited)));
+    let corrected = |changes| correction("Your launch, corrected", changes, report.launch.as_ref());
+    parts.extend(report.correction.iter().flat_map(corrected));
     parts
 }
 
@@ -76,13 +77,11 @@ impl Writer<'_> {
         parts.extend(diagnosis.explanation.split("\n\n").map(prose));
         let labels = ["Fix"].into_iter().chain(std::iter::repeat("Or"));
         parts.extend(labels.zip(&diagnosis.fixes).map(|(label, one)| fix(label, one)));
-        let edited = diagnosis.fixes.first().and_then(|fix| fix.launch.as_ref());
-        if let Some(edited) = edited.filter(|_| self.report.launch.is_none()) {
-            let which = if diagnosis.fixes.len() > 1 { "the first fix" } else { "the fix" };
-            // The blank's own words are left out of the title, where they would be read as HTML.
-            let blanks =
-                if edited.reminder(diagnosis.fixes.first()).is_empty() { "" } else { "; fill in its blanks first" };
-            parts.push(launch(&format!("Your launch, with {which}{blanks}"), edited));
+        if let (Some(Fix { correction: Some(changes), launch, .. }), None) =
+            (diagnosis.fixes.first(), &self.report.correction)
+        {
+            let title = format!("Your launch, with {}", changes.made(diagnosis.fixes.len()));
+            parts.extend(correction(&title, changes, launch.as_ref()));
         }
         parts.retain(|part| !part.is_empty());
         parts
@@ -136,14 +135,35 @@ fn fix(label: &str, fix: &Fix) -> String {
     joined(&parts, "\n\n")
 }
 
-fn launch(title: &str, launch: &EditedLaunch) -> String {
-    let language = ["shell", "yaml", "python"].into_iter().find(|known| *known == launch.language);
-    let text = block(language.unwrap_or("text"), &launch.text);
-    match launch.text.lines().count() {
-        _ if text.len() > LONGEST_LAUNCH => format!("{title}, is too long for this page; the JSON report has it."),
-        ..=LAUNCH_LINES_SHOWN => format!("**{title}:**\n\n{text}"),
-        lines => folded(&format!("{title} ({lines} lines)"), &text),
+/// The further changes and notes, and then a single command whole or else a unified diff with no context.
+fn correction(title: &str, correction: &Correction, launch: Option<&EditedLaunch>) -> Vec<String> {
+    let mut parts = Vec::new();
+    for further in &correction.further {
+        let lines = further.changes.iter().flat_map(Change::diff).map(|(sign, line)| format!("{sign} {line}"));
+        let diff = block("diff", &lines.collect::<Vec<_>>().join("\n"));
+        parts.push(format!("**Also needed:** {}\n\n{diff}", one_line(&further.title)));
     }
+    parts.extend(correction.notes.iter().map(|note| format!("**Note:** {}", prose(note))));
+    let text = match correction.command(launch) {
+        Some(command) => block(if command.language == "python" { "python" } else { "shell" }, &command.text),
+        None => {
+            let lines = correction.diff.iter().flat_map(|hunk| {
+                let file = hunk.file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
+                let place = format!("@@ line {}{file} @@", hunk.old_line);
+                [place].into_iter().chain(hunk.lines().map(|(_, sign, line)| format!("{sign}{line}")))
+            });
+            block("diff", &lines.collect::<Vec<_>>().join("\n"))
+        }
+    };
+    let reminder = prose(&correction.reminder(launch));
+    parts.push(match text.lines().count().saturating_sub(2) {
+        _ if text.len() > LONGEST_LAUNCH => format!("{title}, is too long for this page; the JSON report has it."),
+        lines if lines > LAUNCH_LINES_SHOWN && reminder.is_empty() => {
+            folded(&format!("{title} ({lines} lines)"), &text)
+        }
+        _ => format!("**{title}{reminder}:**\n\n{text}"),
+    });
+    parts
 }
 
 /// Markdown is not read in the title, so it must hold no log text.

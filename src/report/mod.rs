@@ -1,5 +1,6 @@
 //! One model of a report, and one file for each format.
 
+mod correction;
 pub mod github;
 pub mod human;
 pub mod markdown;
@@ -7,6 +8,7 @@ mod model;
 mod sanitize;
 pub mod words;
 
+pub use correction::*;
 pub use model::*;
 pub use sanitize::clean;
 pub use words::thousands;

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Correction, EditedLaunch};
+
 /// The version of the JSON form.
 pub const SCHEMA: u32 = 1;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -41,6 +43,9 @@ pub struct Report {
     /// From `vdiag check`: the launch with the first fix of every diagnosis applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<EditedLaunch>,
+    /// From `vdiag check`: what those fixes change in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Correction>,
 }
 
 /// How the deployment fared.
@@ -190,9 +195,15 @@ pub struct Fix {
     /// A shell command to run; whatever it takes from the log is quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// The user's own launch with the changes applied.
+    /// The user's own launch with the changes applied. Left out if it holds a secret that its format cannot refer to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<EditedLaunch>,
+    /// What changes in the user's launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Correction>,
+    /// Why the changes were not made in the user's launch, where there is more to say than that they have no place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_applied: Option<String>,
 }
 
 /// One setting to change, or one package to install.
@@ -213,15 +224,6 @@ pub struct Change {
     /// `setting` is a Python package.
     #[serde(default, skip_serializing_if = "is_default")]
     pub package: bool,
-}
-
-/// A launch, ready to paste. A secret in it has become a reference to a variable.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct EditedLaunch {
-    /// `shell`, `yaml` or `python`.
-    pub language: String,
-    pub text: String,
 }
 
 /// What became of one error or notable line, and why.

@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{Diagnosis, EditedLaunch, Report, words::shorten};
-use crate::safe;
+use super::{Change, Correction, Diagnosis, EditedLaunch, Report, words::shorten};
+use crate::safe::{self, Known};
 
 const LONGEST_EVIDENCE: usize = 4000;
 const LONGEST_TITLE: usize = 240;
 const LONGEST_STEP: usize = 120;
-const SHORTEST_SECRET: usize = 6;
 const LONGEST_TEXT: usize = 4000;
 
 /// `text`, fit to show, in at most `longest` characters. It is masked first, so that no secret is cut in half.
@@ -16,27 +15,80 @@ pub fn clean(text: &str, longest: usize) -> String {
     shorten(&safe::mask(&safe::printable(text)), longest).into_owned()
 }
 
-fn fit(text: &mut String, longest: usize) {
-    *text = clean(text, longest);
-}
+/// Takes a text that may hold anything, and the most characters that it may keep.
+type Visitor<'a> = &'a mut dyn FnMut(&mut String, usize);
 
-fn fit_all<'a>(texts: impl IntoIterator<Item = &'a mut String>) {
-    texts.into_iter().for_each(|text| fit(text, LONGEST_TEXT));
+fn visit_all<'a>(texts: impl IntoIterator<Item = &'a mut String>, visit: Visitor<'_>) {
+    texts.into_iter().for_each(|text| visit(text, LONGEST_TEXT));
 }
 
 impl Report {
     pub(crate) fn sanitize(&mut self) {
-        self.hide_moved_secrets();
-        let deployment = &mut self.deployment;
-        for (name, value) in &mut deployment.settings {
-            if safe::is_secret_name(name) {
-                "***".clone_into(value);
+        self.sanitize_with(Vec::new());
+    }
+
+    /// A rule may quote a value without the name that shows it to be a secret. So whatever is a secret in
+    /// one place of the report, or among the launch's `secrets`, is masked in every place.
+    pub(crate) fn sanitize_with(&mut self, mut secrets: Vec<String>) {
+        self.each_text(&mut |text, _| {
+            if let Cow::Owned(printable) = safe::printable(text) {
+                *text = printable;
+            }
+        });
+        self.hide_secret_settings(&mut secrets);
+        self.hide_continued_secrets(&mut secrets);
+        self.each_text(&mut |text, _| {
+            let spans: Vec<_> = safe::find(text).into_iter().map(|secret| secret.span).collect();
+            secrets.extend(spans.iter().map(|span| text[span.clone()].to_owned()));
+            if let Cow::Owned(masked) = safe::masked(text, spans) {
+                *text = masked;
+            }
+        });
+        let known = Known::new(secrets);
+        self.each_text(&mut |text, longest| *text = shorten(&known.mask(text), longest).into_owned());
+        let fixes = self.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.fixes);
+        let corrected = fixes.map(|fix| (&mut fix.launch, &mut fix.correction));
+        for (launch, correction) in corrected.chain([(&mut self.launch, &mut self.correction)]) {
+            gate_launch(launch, correction.as_mut(), &known);
+        }
+    }
+
+    fn hide_secret_settings(&mut self, secrets: &mut Vec<String>) {
+        let mut hide = |name: &str, value: &mut String| {
+            if safe::is_secret(name, value) {
+                secrets.push(std::mem::replace(value, safe::MASK.to_owned()));
+            }
+        };
+        self.deployment.settings.iter_mut().for_each(|(name, value)| hide(name, value));
+        for fix in self.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.fixes) {
+            let further = fix.correction.iter_mut().flat_map(|correction| &mut correction.further);
+            for Change { setting, from, to, .. } in
+                fix.changes.iter_mut().chain(further.flat_map(|one| &mut one.changes))
+            {
+                from.iter_mut().chain(to).for_each(|value| hide(setting, value));
             }
         }
-        deployment.settings = std::mem::take(&mut deployment.settings)
-            .into_iter()
-            .map(|(name, value)| (clean(&name, LONGEST_TITLE), clean(&value, LONGEST_TITLE)))
-            .collect();
+    }
+
+    /// A logger prefixes each line of a long message, so a key's lines can be steps of their own.
+    fn hide_continued_secrets(&mut self, secrets: &mut Vec<String>) {
+        let mut lines = safe::Lines::default();
+        for step in &mut self.timeline {
+            let spans = lines.find(&step.text);
+            secrets.extend(spans.iter().map(|span| step.text[span.clone()].to_owned()));
+            step.text = safe::masked(&step.text, spans).into_owned();
+        }
+    }
+
+    /// Every text but a launch's own.
+    fn each_text(&mut self, visit: Visitor<'_>) {
+        let deployment = &mut self.deployment;
+        let setting = |(mut name, mut value)| {
+            visit(&mut name, LONGEST_TITLE);
+            visit(&mut value, LONGEST_TITLE);
+            (name, value)
+        };
+        deployment.settings = std::mem::take(&mut deployment.settings).into_iter().map(setting).collect();
         let named = [
             &mut deployment.stack,
             &mut deployment.version,
@@ -44,70 +96,66 @@ impl Report {
             &mut deployment.model,
             &mut deployment.gpu,
         ];
-        named.into_iter().flatten().for_each(|text| fit(text, LONGEST_TITLE));
-        fit_all(self.notes.iter_mut().chain([&mut self.source]));
-        fit(&mut self.summary, LONGEST_TITLE);
+        named.into_iter().flatten().chain([&mut self.summary]).for_each(|text| visit(text, LONGEST_TITLE));
+        visit_all(self.notes.iter_mut().chain([&mut self.source]), visit);
         for step in &mut self.timeline {
-            fit(&mut step.text, LONGEST_STEP);
-            fit_all([&mut step.source]);
+            visit(&mut step.text, LONGEST_STEP);
+            visit(&mut step.source, LONGEST_TEXT);
         }
-        self.diagnoses.iter_mut().for_each(Diagnosis::sanitize);
-        self.launch.iter_mut().for_each(EditedLaunch::sanitize);
-    }
-}
-
-impl Report {
-    /// A secret given under a misspelt flag is known as one only by the fix that respells it.
-    fn hide_moved_secrets(&mut self) {
-        let changes = self.diagnoses.iter().flat_map(|diagnosis| &diagnosis.fixes).flat_map(|fix| &fix.changes);
-        let values =
-            changes.filter(|change| safe::is_secret_name(&change.setting)).filter_map(|change| change.to.clone());
-        let secrets: Vec<String> =
-            values.filter(|value| value.len() >= SHORTEST_SECRET && !value.starts_with(['<', '$'])).collect();
-        if secrets.is_empty() {
-            return;
-        }
-        let hide = |text: &mut String| secrets.iter().for_each(|secret| *text = text.replace(secret, "***"));
-        let steps = self.timeline.iter_mut().map(|step| &mut step.text);
-        let launch = self.launch.iter_mut().map(|launch| &mut launch.text);
-        steps.chain(launch).chain(self.deployment.settings.values_mut()).chain([&mut self.summary]).for_each(hide);
-        for diagnosis in &mut self.diagnoses {
-            let evidence = diagnosis.evidence.iter_mut().map(|evidence| &mut evidence.text);
-            evidence.chain([&mut diagnosis.title, &mut diagnosis.explanation]).for_each(hide);
-            for fix in &mut diagnosis.fixes {
-                let values = fix.changes.iter_mut().flat_map(|change| change.from.iter_mut().chain(&mut change.to));
-                let launch = fix.launch.iter_mut().map(|launch| &mut launch.text);
-                values.chain(launch).chain([&mut fix.summary, &mut fix.tradeoff]).for_each(hide);
-            }
-        }
+        self.diagnoses.iter_mut().for_each(|diagnosis| diagnosis.each_text(visit));
+        self.correction.iter_mut().for_each(|correction| correction.each_text(visit));
     }
 }
 
 impl Diagnosis {
-    fn sanitize(&mut self) {
-        fit(&mut self.title, LONGEST_TITLE);
-        fit_all(self.frames.iter_mut().chain(&mut self.last_seen).chain([&mut self.explanation]));
+    fn each_text(&mut self, visit: Visitor<'_>) {
+        visit(&mut self.title, LONGEST_TITLE);
+        visit_all(self.frames.iter_mut().chain(&mut self.last_seen).chain([&mut self.explanation]), visit);
         for evidence in &mut self.evidence {
-            fit(&mut evidence.text, LONGEST_EVIDENCE);
-            fit_all(evidence.container.iter_mut().chain(&mut evidence.process).chain([&mut evidence.source]));
+            visit(&mut evidence.text, LONGEST_EVIDENCE);
+            visit_all(evidence.container.iter_mut().chain(&mut evidence.process).chain([&mut evidence.source]), visit);
         }
         for fix in &mut self.fixes {
-            fit_all(fix.command.iter_mut().chain([&mut fix.summary, &mut fix.tradeoff]));
-            fix.launch.iter_mut().for_each(EditedLaunch::sanitize);
-            for change in &mut fix.changes {
-                if safe::is_secret_name(&change.setting) && change.from.is_some() {
-                    change.from = Some("***".to_owned());
-                }
-                fit_all(change.from.iter_mut().chain(&mut change.to).chain([&mut change.setting, &mut change.spelled]));
-            }
+            visit_all(
+                fix.command.iter_mut().chain(&mut fix.not_applied).chain([&mut fix.summary, &mut fix.tradeoff]),
+                visit,
+            );
+            fix.changes.iter_mut().for_each(|change| change.each_text(visit));
+            fix.correction.iter_mut().for_each(|correction| correction.each_text(visit));
         }
     }
 }
 
+impl Change {
+    fn each_text(&mut self, visit: Visitor<'_>) {
+        visit_all(self.from.iter_mut().chain(&mut self.to).chain([&mut self.setting, &mut self.spelled]), visit);
+    }
+}
+
+impl Correction {
+    fn each_text(&mut self, visit: Visitor<'_>) {
+        let files = self.diff.iter_mut().flat_map(|hunk| &mut hunk.file);
+        visit_all(self.notes.iter_mut().chain(&mut self.blanks).chain(files), visit);
+        for further in &mut self.further {
+            visit(&mut further.title, LONGEST_TITLE);
+            further.changes.iter_mut().for_each(|change| change.each_text(visit));
+        }
+    }
+}
+
+/// A launch has had its secrets found by its own syntax, and masking would break it. If the log shows
+/// that it holds another, it is left out.
+fn gate_launch(launch: &mut Option<EditedLaunch>, correction: Option<&mut Correction>, known: &Known) {
+    launch.take_if(|launch| !launch.is_printable() || !known.find_in(&launch.text).is_empty());
+    let hunks = correction.into_iter().flat_map(|correction| &mut correction.diff);
+    for line in hunks.flat_map(|hunk| hunk.removed.iter_mut().chain(&mut hunk.added)) {
+        *line = known.mask(&safe::printable(line)).into_owned();
+    }
+}
+
 impl EditedLaunch {
-    /// A launch is never cut, and keeps its tabs.
-    fn sanitize(&mut self) {
-        let pieces: Vec<Cow<'_, str>> = self.text.split('\t').map(safe::printable).collect();
-        self.text = safe::mask(&pieces.join("\t")).into_owned();
+    /// Nothing in it would act on a terminal. It keeps its tabs.
+    pub(crate) fn is_printable(&self) -> bool {
+        self.text.split('\t').all(|piece| safe::printable(piece) == piece)
     }
 }

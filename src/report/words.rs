@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Change, Deployment, Diagnosis, EditedLaunch, Fix};
+use super::{Change, Deployment, Diagnosis};
 
 pub fn thousands(number: i64) -> String {
     let digits = number.unsigned_abs().to_string();
@@ -70,22 +70,6 @@ fn short_model_name(model: &str) -> &str {
     let mut parts = model.rsplit('/').filter(|part| !part.is_empty());
     let cached = parts.clone().find(|part| part.starts_with("models--")).and_then(|part| part.rsplit("--").next());
     cached.or_else(|| parts.next().filter(|last| last.len() > 3)).unwrap_or(model)
-}
-
-impl EditedLaunch {
-    /// `; fill in <the node's IP> first`, where a fix holds a value that the log could not give.
-    pub(crate) fn reminder<'a>(&self, fixes: impl IntoIterator<Item = &'a Fix>) -> String {
-        let values = fixes
-            .into_iter()
-            .flat_map(|fix| &fix.changes)
-            .filter(|change| !change.package)
-            .filter_map(|change| change.to.as_deref());
-        let blanks: Vec<&str> = values
-            .filter_map(|to| to.get(to.find('<')?..=to.find('>')?))
-            .filter(|blank| self.text.contains(blank))
-            .collect();
-        if blanks.is_empty() { String::new() } else { format!("; fill in {} first", blanks.join(" and ")) }
-    }
 }
 
 impl Diagnosis {

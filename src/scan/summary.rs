@@ -186,7 +186,7 @@ impl Tally {
         let fix_key = fix.map(|fix| settings_of(fix).unwrap_or_else(|| normalise(&fix.summary)));
         root.fixes.truncate(1);
         // One incident's launch is no fix for the others.
-        root.fixes.iter_mut().for_each(|fix| fix.launch = None);
+        root.fixes.iter_mut().for_each(|fix| (fix.launch, fix.correction) = (None, None));
         (root.explanation, root.frames) = Default::default();
         if let Some(alike) = cause.by_fix.get_mut(&fix_key) {
             alike.count += 1;

@@ -1,6 +1,7 @@
 //! Python: `LLM(...)`, engine arguments, `ray.init`, `os.environ`, and Vertex AI's upload.
 
 mod lex;
+pub mod secrets;
 mod vertex;
 mod write;
 
@@ -17,7 +18,7 @@ use super::excerpt::{Splice, indentation, whole_lines};
 use super::spelling::{self, Kind, table};
 use super::word::is_identifier;
 use super::{Language, units};
-use crate::{safe, settings};
+use crate::settings;
 
 const ENGINES: [&str; 3] = ["LLM", "EngineArgs", "AsyncEngineArgs"];
 
@@ -104,7 +105,6 @@ impl<'a> Reader<'a> {
                 let Some(value) = self.tokens.expression(index + 2) else {
                     return;
                 };
-                self.hide(document, name, &value);
                 self.names.insert(name, value);
             }
             [Token::Atom(callee), Token::Mark('('), ..] if !is_defined => self.call(document, callee, index),
@@ -119,14 +119,11 @@ impl<'a> Reader<'a> {
 
     fn call(&self, document: &mut Document<'a>, callee: &str, index: usize) {
         let name = callee.rsplit('.').next().unwrap_or_default();
-        let is_known = ENGINES.contains(&name)
-            || ["init", "setdefault", "DataLoader", "upload", "deploy", "login"].contains(&name);
+        let is_known =
+            ENGINES.contains(&name) || ["init", "setdefault", "DataLoader", "upload", "deploy"].contains(&name);
         let Some(brackets) = is_known.then(|| self.tokens.brackets(index + 1)).flatten() else {
             return;
         };
-        for item in &brackets.items {
-            self.hide(document, item.key.unwrap_or_default(), &item.value);
-        }
         let has = |prefix: &str| brackets.items.iter().any(|item| item.key.is_some_and(|key| key.starts_with(prefix)));
         match name {
             _ if ENGINES.contains(&name) && !self.is_another_librarys(callee) => {
@@ -196,15 +193,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn hide(&self, document: &mut Document, name: &str, value: &Range<usize>) {
-        if safe::is_secret_name(name) && matches!(self.tokens.tokens[value.clone()], [Token::Text { .. }]) {
-            let reference = format!("os.environ[\"{}\"]", spelling::secret_variable(name));
-            document.secrets.push(Splice::new(self.tokens.span(value), reference));
-        }
-    }
-
     fn variable(&self, document: &mut Document<'a>, name: &str, value: &Range<usize>, removal: Splice) {
-        self.hide(document, name, value);
         let span = self.tokens.span(value);
         document
             .entry(name, name, self.value(value), span.start)
@@ -235,7 +224,6 @@ impl<'a> Reader<'a> {
                 }
             } else if let Some(key) = item.key.or((index == 0).then_some("model")) {
                 let (name, span) = (settings::from_keyword(key), self.tokens.span(&item.value));
-                self.hide(document, key, &item.value);
                 document
                     .entry(&name.clone(), key, self.value(&item.value), item.span.start)
                     .as_argument()

@@ -96,9 +96,10 @@ pub fn before_imports(source: &str) -> usize {
     first.map(|line| nom::Offset::offset(source, line)).or_else(after_os).unwrap_or_default()
 }
 
-/// Adds `import os` if the text uses `os.environ` before any import of it.
-pub fn with_os_imported(mut source: String) -> String {
-    let Some(used) = source.find("os.environ") else {
+/// Adds `import os` if the edits of `original` have put an `os.environ` before any import of it.
+pub fn with_os_imported(original: &str, mut source: String) -> String {
+    let is_added = source.matches("os.environ").count() > original.matches("os.environ").count();
+    let Some(used) = source.find("os.environ").filter(|_| is_added) else {
         return source;
     };
     let imports_os = |line: &str| {

@@ -3,6 +3,7 @@
 mod expand;
 mod lex;
 mod paste;
+pub mod secrets;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -153,8 +154,12 @@ impl Shell<'_> {
             Some(_) => {
                 let first = words[0].clone();
                 let command = self.expander(launch).split_variables(raw, words);
+                let own = document.groups.len();
                 if !command::read(document, &command, &self.variables) {
                     return false;
+                }
+                if let Some(group) = document.groups.get_mut(own) {
+                    group.first_word = Some(first.clone());
                 }
                 self.offer_variable_slot(document, &first);
             }

@@ -2,7 +2,7 @@ mod edits;
 mod found;
 mod properties;
 
-use super::{Edit, Launch};
+use super::{Edit, Launch, secrets};
 
 macro_rules! samples {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("samples/", $name)))),*] };
@@ -37,7 +37,9 @@ fn edits(changes: &[&str]) -> Vec<Edit> {
 }
 
 fn edited(launch: &Launch, changes: &[&str]) -> Option<String> {
-    launch.apply(&edits(changes), launch.dialect).map(|edited| edited.text)
+    launch
+        .apply(&edits(changes), launch.dialect)
+        .map(|edited| edited.whole().map_or_else(|| secrets::masked(&edited.after), |whole| whole.text))
 }
 
 fn listed(launch: &Launch) -> String {

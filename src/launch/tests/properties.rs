@@ -75,7 +75,7 @@ proptest! {
         }
         let edited = launch.apply(&possible, launch.dialect);
         prop_assert!(edited.is_some(), "{name} takes {possible:?}");
-        prop_assert_eq!(values(&Launch::parse(&edited.unwrap().text)), expected);
+        prop_assert_eq!(values(&Launch::parse(&edited.unwrap().after)), expected);
     }
 
     #[test]

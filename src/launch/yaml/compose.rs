@@ -21,7 +21,11 @@ const MEMORY_LIMIT: &[&str] = &["deploy", "resources", "limits", "memory"];
 pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, root: &Node) {
     let values = Interpolation::new(file.text);
     for (name, service) in root.get(&["services"]).into_iter().flat_map(|services| services.pairs()) {
-        document.within(name.span.start, |document| read_service(document, file, service, &values));
+        document.within(name.span.start, |document| {
+            let names = [name.text(), service.text_at(&["container_name"])];
+            document.group().names.extend(names.into_iter().flatten().map(str::to_owned));
+            read_service(document, file, service, &values);
+        });
     }
     values.edit_at_definitions(document);
 }

@@ -9,11 +9,10 @@ use super::field;
 use super::tree::Node;
 use crate::launch::dialect::Platform;
 use crate::launch::document::Document;
-use crate::launch::excerpt::{Excerpt, Splice};
+use crate::launch::excerpt::Excerpt;
 use crate::launch::spelling::Kind;
 use crate::launch::units;
 use crate::launch::word::Word;
-use crate::safe;
 
 const SHM: &str = "/dev/shm";
 const GPU_LIMITS: [&[&str]; 2] = [&["resources", "limits", "nvidia.com/gpu"], &["resources", "limits", "amd.com/gpu"]];
@@ -100,15 +99,10 @@ pub fn environment<'a>(document: &mut Document<'a>, file: File<'a>, spec: &Rc<No
             continue;
         };
         let removal = file.remove_item(spec, &["env"], index);
-        let Some((key, word)) = variable.pair("value").and_then(|(key, value)| Some((key, file.word(value)?))) else {
+        let Some(word) = variable.get(&["value"]).and_then(|value| file.word(value)) else {
             document.entry(name, name, None, variable.span.start).removed_by(removal);
             continue;
         };
-        if safe::is_secret_name(name) && word.literal && !word.text().is_empty() {
-            let secret = json!({ "secretKeyRef": { "name": name.to_lowercase().replace('_', "-"), "key": name } });
-            let key_text = if key.is_flow { "\"valueFrom\"" } else { "valueFrom" };
-            document.secrets.push(Splice::new(key.span.start..word.span.end, format!("{key_text}: {secret}")));
-        }
         known.extend(word.value_from(0).map(|value| (name.to_owned(), value)));
         document.variable(name, &word, 0, removal);
     }

@@ -18,9 +18,11 @@ const POD_FIELDS: [(&str, &[&str]); 3] =
 pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, root: &Rc<Node>) {
     // A running pod cannot be changed; the fix belongs in whatever made it.
     document.is_editable &= root.get(&["status", "phase"]).is_none();
-    hide_secret_data(document, file, root);
     if let (Some("NIMService"), Some(spec)) = (root.text_at(&["kind"]), root.get(&["spec"])) {
-        return document.within(spec.span.start, |document| nim_service(document, file, spec));
+        return document.within(spec.span.start, |document| {
+            document.group().names.extend(root.text_at(&["metadata", "name"]).map(str::to_owned));
+            nim_service(document, file, spec);
+        });
     }
     let (mut applications, mut pod_set) = (Vec::new(), None::<Rc<Node>>);
     walk(root, &mut |node| {
@@ -29,6 +31,8 @@ pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, root: &Rc<Node>) {
         let model = node.get(&["model"]).filter(|model| model.get(&["modelFormat"]).is_some());
         for spec in node.items_at(&["containers"]).iter().chain(model) {
             document.within(spec.span.start, |document| {
+                let names = [spec.text_at(&["name"]), root.text_at(&["metadata", "name"])];
+                document.group().names.extend(names.into_iter().flatten().map(str::to_owned));
                 pod_set.into_iter().for_each(|set| leader_worker_set(document, set));
                 read_container(document, file, node, spec);
             });
@@ -61,17 +65,6 @@ pub fn walk(node: &Rc<Node>, visit: &mut impl FnMut(&Rc<Node>)) {
             node.pairs().for_each(|(_, value)| walk(value, visit));
         }
         _ => node.items().iter().for_each(|item| walk(item, visit)),
-    }
-}
-
-fn hide_secret_data(document: &mut Document, file: File, root: &Node) {
-    if root.text_at(&["kind"]) != Some("Secret") {
-        return;
-    }
-    let data = ["data", "stringData"].into_iter().filter_map(|key| root.get(&[key]));
-    for (key, value) in data.flat_map(|data| data.pairs()) {
-        let variable = crate::launch::spelling::secret_variable(key.text().unwrap_or_default());
-        document.secrets.extend(file.word(value).and_then(|word| word.hide_from(0, &variable)));
     }
 }
 

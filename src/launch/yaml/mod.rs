@@ -7,6 +7,7 @@ mod edit;
 mod helm;
 mod inspect;
 mod kubernetes;
+pub mod secrets;
 mod tree;
 
 use std::rc::Rc;

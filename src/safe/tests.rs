@@ -74,3 +74,16 @@ fn secret_names() {
         assert!(!is_secret_name(name), "{name}");
     }
 }
+
+#[test]
+fn nothing_a_terminal_acts_on_survives() {
+    for (text, shown) in [
+        ("\x1b[1;31mred\x1b[0m", "red"),
+        ("\x1b]0;title\x07a\x1b]8;;http://x\x1b\\b", "ab"),
+        ("a\rb\x08c\0d\x7fe\u{9b}f", "abcdef"),
+        ("a\u{202e}b\u{2066}c\u{2028}d", "abcd"),
+        ("a\tb\nc é█\x1b", "a b\nc é█"),
+    ] {
+        assert_eq!(printable(text), shown);
+    }
+}

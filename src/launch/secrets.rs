@@ -1,0 +1,175 @@
+//! A launch's literal secrets: where they are, and the launch with references in their place.
+//!
+//! Finding and replacing are apart. Anything may point at a secret, but only the launch's own language
+//! writes the reference, and where it has none there is no launch to print.
+
+use super::document::Document;
+use super::excerpt::{Span, Splice, spliced};
+use super::{Language, attached, python, read, shell, spelling, yaml};
+use crate::safe::{self, Known, Secret};
+
+/// Words in the name of a value that looks random and is no secret.
+const IDENTIFIERS: &str = "adapter branch build cert certificate checkout checksum ckpt checkpoint commit devices digest \
+    dir etag fingerprint gpu gpus hash host id ids image job label md model name node path profile pub public ref rev \
+    revision run seed sha snapshot tag tokenizer uid uuid ver version";
+
+/// In order, with none that overlap.
+fn find(text: &str, document: &Document) -> Vec<Secret> {
+    let mut found = safe::find(text);
+    match document.language {
+        Language::Shell => shell::secrets::refine(text, &mut found),
+        Language::Python => python::secrets::refine(text, &mut found),
+        Language::Yaml => yaml::secrets::refine(attached::own_text(text), &mut found),
+        Language::Dockerfile | Language::Systemd => {}
+    }
+    found.extend(document.secrets.iter().cloned());
+    found.extend(random(text, document));
+    // No secret goes on into the next file.
+    for Secret { span, .. } in &mut found {
+        span.end = text[span.clone()].find('\0').map_or(span.end, |mark| span.start + mark);
+    }
+    let found = safe::merged(found);
+    let values = found.iter().map(|secret| &text[secret.span.clone()]);
+    let known = Known::new(values.chain(document.secret_values.iter().map(String::as_str)));
+    let repeats = known.find_in(text).into_iter().map(|span| Secret::new(span.clone(), name_before(text, span.start)));
+    safe::merged(found.iter().cloned().chain(repeats).collect())
+}
+
+/// Where the secrets are, without the blanks that only stand for one.
+fn spans(text: &str) -> impl Iterator<Item = Span> {
+    let is_blank = move |span: &Span| text[span.clone()].starts_with('<') && safe::is_placeholder(&text[span.clone()]);
+    find(text, &read(text)).into_iter().map(|secret| secret.span).filter(move |span| !is_blank(span))
+}
+
+pub fn values(text: &str) -> Vec<String> {
+    spans(text).map(|span| text[span].to_owned()).collect()
+}
+
+/// The text with `***` for each secret, line for line.
+pub fn masked(text: &str) -> String {
+    safe::masked(text, spans(text)).into_owned()
+}
+
+/// The variable, flag or key that a value at `at` is given to, or else the word before it.
+fn name_before(text: &str, at: usize) -> &str {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let mut words = text[text.ceil_char_boundary(at.saturating_sub(200))..at].rsplit(|c| !is_name(c));
+    words.find(|word| word.contains(char::is_alphabetic) && *word != "value").unwrap_or_default()
+}
+
+fn is_identifier_name(name: &str) -> bool {
+    !safe::is_secret_name(name) && safe::words_of(name).iter().any(|word| safe::is_among(IDENTIFIERS, word))
+}
+
+/// No list of names is complete, so what looks random is a secret too, unless it says what it is.
+fn random(text: &str, document: &Document) -> Vec<Secret> {
+    let identifiers = document.entries.iter().filter(|entry| is_identifier_name(&entry.name));
+    let identifiers: Vec<&str> = identifiers.filter_map(|entry| entry.value.as_deref()).collect();
+    let is_secret = |span: &Span| {
+        let (before, token, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+        let is_digest = safe::is_hexadecimal(token) && token.len() >= 32;
+        if !is_digest && !safe::looks_random(token) {
+            return false;
+        }
+        let has_extension = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+        let is_in_path = safe::is_path(token) || token.starts_with("//") || before.ends_with(['.', '~', '@', '$', '{']);
+        let is_in_url = before.rsplit([' ', '\n', '?', '"', '\'']).next().is_some_and(|word| word.contains("://"));
+        let name = name_before(text, span.start);
+        // A bare digest is mostly a revision, so it counts only as a value that is given to a name.
+        let is_given = before.trim_end_matches([' ', '"', '\'']).ends_with(['=', ':']) || name.starts_with('-');
+        let is_tag = before.ends_with(':') && !name.starts_with(char::is_uppercase) && is_digest;
+        (!is_digest || is_given)
+            && !(is_in_path || is_in_url || is_tag || has_extension && token.contains('/'))
+            && !(is_identifier_name(name) && (is_given || is_digest))
+            && !identifiers.iter().any(|identifier| identifier.contains(token))
+    };
+    tokens(text).filter(is_secret).map(|span| Secret::new(span.clone(), name_before(text, span.start))).collect()
+}
+
+/// Stretches of the characters that keys are written in, if they are long enough to be one.
+fn tokens(text: &str) -> impl Iterator<Item = Span> {
+    let parts = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+/".contains(c));
+    parts.map(|part| part.trim_start_matches('-')).filter(|part| part.len() >= 16).map(move |part| {
+        let start = nom::Offset::offset(text, part);
+        let padding = text[start + part.len()..].bytes().take_while(|&byte| byte == b'=').count();
+        let is_name = text[start + part.len() + padding..].starts_with(|c: char| c.is_ascii_alphanumeric());
+        start..start + part.len() + if is_name { 0 } else { padding }
+    })
+}
+
+/// A secret, and the variable that is to hold it.
+pub struct Reference {
+    pub span: Span,
+    pub variable: String,
+}
+
+/// What a language writes for the secrets, and the variables that the user then has to set.
+#[derive(Default)]
+pub struct Replacements {
+    pub splices: Vec<Splice>,
+    pub variables: Vec<String>,
+}
+
+impl Replacements {
+    pub fn refer(&mut self, splice: Splice, variable: &str) {
+        self.splices.push(splice);
+        if !self.variables.iter().any(|known| known == variable) {
+            self.variables.push(variable.to_owned());
+        }
+    }
+
+    /// For a secret in a comment, which nothing reads.
+    pub fn mask(&mut self, span: &Span) {
+        self.splices.push(Splice::new(span.clone(), safe::MASK));
+    }
+}
+
+/// The same secret gets the same variable, and no other secret or setting has it.
+fn references(text: &str, secrets: &[Secret]) -> Vec<Reference> {
+    let mut references: Vec<Reference> = Vec::new();
+    for Secret { span, name } in secrets {
+        let same = references.iter().find(|earlier| text[earlier.span.clone()] == text[span.clone()]);
+        let usual = Some(spelling::secret_variable(name)).filter(|usual| safe::is_secret_name(usual) || usual == name);
+        let usual = usual.unwrap_or_else(|| "SECRET".to_owned());
+        let is_free = |variable: &String| {
+            let is_set = [format!("{variable}="), format!("{variable}:")].iter().any(|sign| text.contains(sign));
+            (variable == name || !is_set) && references.iter().all(|earlier| earlier.variable != *variable)
+        };
+        let numbered = (2..).map(|number| format!("{usual}_{number}"));
+        let fresh = || std::iter::once(usual.clone()).chain(numbered).find(is_free).unwrap_or_default();
+        let variable = same.map_or_else(fresh, |same| same.variable.clone());
+        references.push(Reference { span: span.clone(), variable });
+    }
+    references
+}
+
+/// The launch with a reference for each secret, and the variables to set. None if one cannot be referred to.
+pub fn referenced(text: &str) -> Option<(String, Vec<String>)> {
+    const MOST: usize = 64;
+    let document = read(text);
+    let secrets = find(text, &document);
+    if secrets.is_empty() {
+        return Some((text.to_owned(), Vec::new()));
+    }
+    let references = references(text, Some(&secrets).filter(|secrets| secrets.len() <= MOST)?);
+    let Replacements { mut splices, variables } = match document.language {
+        Language::Shell => shell::secrets::replace(text, &references),
+        Language::Python => python::secrets::replace(text, &references),
+        Language::Yaml => yaml::secrets::replace(text, &references),
+        // Neither sees the variables of the shell that builds or starts it.
+        Language::Dockerfile | Language::Systemd => None,
+    }?;
+    splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
+    let is_replaced = |secret: &Secret| {
+        splices.iter().any(|splice| splice.span.start <= secret.span.start && secret.span.end <= splice.span.end)
+    };
+    let are_apart = splices.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start);
+    (are_apart && secrets.iter().all(is_replaced)).then_some(())?;
+    let mut referenced = spliced(text, splices)?;
+    if document.language == Language::Python {
+        referenced = python::with_os_imported(text, referenced);
+    }
+    let names = |document: &Document| document.entries.iter().map(|entry| entry.name.clone()).collect::<Vec<_>>();
+    let reads_the_same = names(&read(&referenced)) == names(&document);
+    reads_the_same.then_some((referenced, variables))
+}

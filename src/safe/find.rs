@@ -1,0 +1,151 @@
+//! Finds secrets in text: by their name, their issuer's prefix, or their place in a URL or command.
+//!
+//! One pass over the words, with no regex to compile, and one more for each level of escaping.
+
+use std::ops::Range;
+
+use super::{
+    commands, named,
+    names::{self, is_among},
+    unescape::Unescaped,
+    values,
+};
+
+/// Parameters that are secret only in a URL.
+const SIGNED_PARAMETERS: &str =
+    "key sig signature policy key-pair-id x-amz-signature x-goog-signature awsaccesskeyid ssec-key auth jwt";
+/// Addresses whose path is the credential.
+const WEBHOOKS: [&str; 3] = ["hooks.slack.com/services/", "discord.com/api/webhooks/", "api.telegram.org/bot"];
+const ESCAPE_LEVELS: usize = 2;
+const LONGEST_CREDENTIALS: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Secret {
+    pub span: Range<usize>,
+    /// The variable, flag or key that it is given to; may be empty.
+    pub name: String,
+}
+
+impl Secret {
+    pub fn new(span: Range<usize>, name: &str) -> Self {
+        Self { span, name: name.to_owned() }
+    }
+}
+
+/// The secrets in order, with none that overlap.
+pub fn find(text: &str) -> Vec<Secret> {
+    merged(find_through(text, ESCAPE_LEVELS))
+}
+
+pub fn merged(mut secrets: Vec<Secret>) -> Vec<Secret> {
+    secrets.retain(|secret| !secret.span.is_empty());
+    secrets.sort_by_key(|secret| secret.span.start);
+    secrets.dedup_by(|next, kept| {
+        let overlaps = next.span.start < kept.span.end;
+        if overlaps {
+            kept.span.end = kept.span.end.max(next.span.end);
+        }
+        overlaps
+    });
+    secrets
+}
+
+fn find_through(text: &str, levels: usize) -> Vec<Secret> {
+    let (mut found, mut at) = (Vec::new(), 0);
+    while let Some(word) = next_word(text, at) {
+        at = word.end;
+        for secret in secrets_at(text, word) {
+            // The words between a name and a distant value have to be looked at too.
+            if !text[at.min(secret.span.start)..secret.span.start].contains(is_word) {
+                at = at.max(secret.span.end);
+            }
+            found.push(secret);
+        }
+    }
+    if let Some(unescaped) = (levels > 0).then(|| Unescaped::of(text)).flatten() {
+        let inner = find_through(&unescaped.text, levels - 1);
+        found.extend(inner.into_iter().map(|secret| Secret { span: unescaped.original(secret.span), ..secret }));
+    }
+    found
+}
+
+pub fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+fn next_word(text: &str, from: usize) -> Option<Range<usize>> {
+    let (bytes, belongs) = (text.as_bytes(), |byte: &u8| is_word(char::from(*byte)));
+    let start = from + bytes[from..].iter().position(belongs)?;
+    Some(start..start + bytes[start..].iter().take_while(|byte| belongs(byte)).count())
+}
+
+pub fn span(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
+    start..text[start..].find(|c| !belongs(c)).map_or(text.len(), |length| start + length)
+}
+
+/// The secrets that this word is or introduces.
+fn secrets_at(text: &str, word: Range<usize>) -> Vec<Secret> {
+    let (before, name, after) = (&text[..word.start], &text[word.clone()], &text[word.end..]);
+    let is_parameter = before.ends_with(['?', '&']) && after.starts_with('=');
+    let (found, called) = if let Some(start) = issued_in(name) {
+        (Some(word.start + start..word.end), if name.starts_with("hf_") { "HF_TOKEN" } else { "" })
+    } else if (name.starts_with("eyJ") && after.starts_with(".eyJ")) || has_dotted_prefix(name, after) {
+        (Some(span(text, word.start, |c| is_word(c) || c == '.')), "")
+    } else if after.starts_with("://") {
+        (url_secret(text, word.end + 3), "PASSWORD")
+    } else if name.eq_ignore_ascii_case("bearer") && after.starts_with(' ') {
+        let value = named::bare_value(text, word.end + 1);
+        (Some(value).filter(|value| values::is_odd(&text[value.clone()])), "TOKEN")
+    } else if name.ends_with("-----BEGIN") {
+        (private_key(text, word.end), "PRIVATE_KEY")
+    } else if is_parameter && (is_among(SIGNED_PARAMETERS, name) || names::is_secret_name(name)) {
+        (Some(span(text, word.end + 1, |c| !c.is_whitespace() && !"&#\"'<>\\)]".contains(c))), name)
+    } else {
+        let mut found = commands::secrets_after(text, word.clone());
+        found.extend(named::secrets_after(text, word));
+        return found;
+    };
+    let found = found.filter(|value| !values::is_placeholder(&text[value.clone()]));
+    found.map(|value| Secret::new(value, called)).into_iter().collect()
+}
+
+/// Where in a word a token with a known prefix starts.
+fn issued_in(word: &str) -> Option<usize> {
+    let last = word.len().checked_sub(values::SHORTEST_ISSUED)?.min(64);
+    let starts = word[..last].match_indices(['_', '-']).map(|(at, _)| at + 1);
+    let is_inside = |&start: &usize| values::is_issued(&word[start..]) && values::looks_generated(&word[start..]);
+    values::is_issued(word).then_some(0).or_else(|| starts.into_iter().find(is_inside))
+}
+
+/// Google's and Vault's tokens.
+fn has_dotted_prefix(name: &str, after: &str) -> bool {
+    ["ya29", "hvs"].contains(&name) && after.starts_with('.') && span(after, 1, is_word).len() >= 20
+}
+
+/// The password of `user:password@host`, a token that stands alone before the `@`, or a webhook's path.
+fn url_secret(text: &str, start: usize) -> Option<Range<usize>> {
+    let rest = &text[start..text.floor_char_boundary(start + LONGEST_CREDENTIALS)];
+    let url = &rest[span(rest, 0, |c| !c.is_whitespace() && !"\"'<>".contains(c))];
+    let url = url.split("://").next()?;
+    if let Some(hook) = WEBHOOKS.iter().find(|hook| url.starts_with(**hook)) {
+        return Some(span(text, start + hook.len(), |c| is_word(c) || c == '/' || c == ':'));
+    }
+    let authority = url.split('/').next()?;
+    let after_colon = authority.split_once(':').map(|(_, after)| after);
+    // A password may hold a slash, though it should not; what follows the colon is then no port.
+    let is_cut = after_colon.is_some_and(|after| !after.starts_with(['$', '{']) && after.parse::<u16>().is_err());
+    let end = authority.rfind('@').or_else(|| url.find('@').filter(|_| is_cut && !url.starts_with('[')))?;
+    match url[..end].find(':') {
+        _ if url[end..].starts_with("@sha256:") => None,
+        Some(colon) if !values::looks_generated(&url[..colon]) => Some(start + colon + 1..start + end),
+        _ => (end >= 20).then_some(start..start + end),
+    }
+}
+
+/// The lines of a PEM key, as far as they go.
+fn private_key(text: &str, from: usize) -> Option<Range<usize>> {
+    let label = span(text, from, |c| c.is_ascii_uppercase() || c == ' ');
+    let is_key = text[label.clone()].contains("PRIVATE KEY") && text[label.end..].starts_with("-----");
+    let start = is_key.then_some(label.end + 5)?;
+    Some(start..text[start..].find("-----").map_or(text.len(), |length| start + length))
+}
