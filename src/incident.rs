@@ -12,9 +12,10 @@ use crate::{
     facts::Stated,
     input::{self, Block, InputError, Reading},
     launch::Launch,
-    observe::Observations,
+    observe::{Log, Observations},
     report::Report,
     rules::Catalogue,
+    thread,
 };
 
 /// Logs and other evidence that together are one failure, such as `job.out`, `job.err` and a
@@ -134,9 +135,18 @@ impl Incident {
 
     pub(crate) fn judge(self) -> Judgement {
         let logs = self.observations.finish(&self.catalogue.0);
-        let mut judgement =
-            cause::judge(&self.catalogue, &self.name, &logs, self.launch.clone(), &self.assumed, self.detail);
-        if let ([log], false) = (logs.as_slice(), judgement.holds_log)
+        let judge = |logs: &[Log], launch, assumed: &Stated| {
+            cause::judge(&self.catalogue, &self.name, logs, launch, assumed, self.detail)
+        };
+        let mut judgement = judge(&logs, self.launch.clone(), &self.assumed);
+        let threads = thread::Reader {
+            catalogue: &self.catalogue,
+            given: self.launch.clone(),
+            assumed: &self.assumed,
+            judge: &judge,
+        };
+        let is_thread = threads.revise(&logs, &mut judgement);
+        if let ([log], false) = (logs.as_slice(), judgement.holds_log || is_thread)
             && let [(_, whole_text)] = log.ends.as_slice()
         {
             judgement.report =

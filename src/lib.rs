@@ -23,6 +23,7 @@ mod scan;
 mod settings;
 mod simd;
 mod state;
+mod thread;
 
 pub use incident::{Incident, ReadError};
 pub use report::{

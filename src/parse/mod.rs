@@ -35,6 +35,12 @@ use listing::Listing;
 use python::Shape;
 use writer::Affinity;
 
+/// Whether a logger or a launcher has put a prefix on a line, and its message.
+pub fn split_prefix(line: &str) -> (bool, &str) {
+    let (head, message) = prefix::peel(line);
+    (!head.is_bare(), message)
+}
+
 /// While the parser is idle, a line with none of these yields only records below
 /// [`Level::Error`] and leaves the parser as it was, so it may be skipped.
 pub const TRIGGERS: &[&str] = &[

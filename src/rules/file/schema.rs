@@ -104,6 +104,7 @@ pub enum Trigger {
     Error,
     End,
     Launch,
+    Statement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,216 @@
+//! Tells a thread's prose from the logs and code between it.
+
+use super::vocabulary::WORDS;
+use crate::{
+    parse,
+    rules::{Knowledge, Match, Matches, Meaning, Owner, Watch},
+};
+
+const FENCE: &str = "```";
+const DOCSTRING: &str = "\"\"\"";
+/// How a line of code opens. Followed by several function words, it is a sentence after all.
+const CODE_WORDS: [&str; 32] = [
+    "export", "set", "cd", "source", "echo", "sudo", "docker", "podman", "vllm", "python", "python3", "pip", "uv",
+    "ray", "torchrun", "kubectl", "srun", "module", "import", "from", "del", "def", "class", "for", "if", "elif",
+    "else", "while", "with", "return", "raise", "except",
+];
+const FUNCTION_WORDS: [&str; 20] = [
+    "the", "a", "an", "my", "i", "it", "this", "that", "to", "on", "of", "when", "after", "but", "then", "at", "you",
+    "we", "me", "with",
+];
+/// What a program prints before a stranger's text.
+const QUOTING: [&str; 4] = ["prompt", "generated", "completion", "messages"];
+/// The same, though above a log these name the people of a chat.
+const SPEAKERS: [&str; 6] = ["response", "output", "input", "user", "assistant", "human"];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    /// What a person may have written of it. Never part of a log record or of a logged prompt.
+    pub prose: Option<&'a str>,
+    /// No program would have written its prose.
+    pub is_personal: bool,
+    /// It has a logger's prefix, or is part of a traceback.
+    pub is_log: bool,
+    pub is_fence: bool,
+    pub has_marker: bool,
+    pub has_rule: bool,
+}
+
+impl Line<'_> {
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    /// Programs give sizes and shares, where people only name the error.
+    pub fn has_figures(&self) -> bool {
+        self.text.contains(['%', ';']) || self.text.contains("iB")
+    }
+
+    pub fn may_be_code(&self) -> bool {
+        self.prose.is_none() && !self.is_log && !self.is_fence
+    }
+}
+
+pub fn classify<'a>(knowledge: &Knowledge, text: &'a str) -> Vec<Line<'a>> {
+    let mut lines: Vec<Line<'a>> = Vec::new();
+    let (mut is_fenced, mut is_in_docstring) = (false, false);
+    let (mut has_voice, mut is_below_log, mut is_first) = (false, false, true);
+    // Once a program is at work, whatever it prints may be a prompt or a response.
+    let mut may_be_quoted = false;
+    for text in text.lines() {
+        let text = text.strip_prefix("> ").unwrap_or(text);
+        let fences = text.matches(FENCE).count();
+        let inner = without_fences(text);
+        let mut line = Line { text: inner, is_fence: fences > 0, ..Line::default() };
+        let has_prefix = has_prefix(inner);
+        let error = error_in(inner);
+        line.is_log = has_prefix || error.is_some();
+        let is_quotation = quotes_a_stranger(inner, is_below_log);
+        let is_code = is_fenced || is_in_docstring || text.starts_with(FENCE) || text.contains(DOCSTRING);
+        if !(has_prefix || is_code || may_be_quoted || is_quotation) {
+            let words = without_markup(&inner[..error.unwrap_or(inner.len())], is_first);
+            line.is_personal = is_sentence(words, is_first) && is_personal(words);
+            line.prose = (line.is_personal || error.is_none() && is_sentence(words, is_first)).then_some(words);
+        }
+        let is_at_work = match_line(knowledge, &mut line) || is_quotation;
+        is_below_log |= line.is_log;
+        is_in_docstring ^= !line.is_log && !is_fenced && text.matches(DOCSTRING).count() % 2 == 1;
+        has_voice |= line.is_personal;
+        may_be_quoted |= is_at_work && !is_fenced && !has_voice;
+        is_fenced ^= fences % 2 == 1;
+        is_first &= line.is_blank();
+        lines.push(line);
+    }
+    lines
+}
+
+/// A quick test, so that most logs need no closer look.
+pub fn may_be_prose(line: &str) -> bool {
+    line.contains(FENCE) || !has_prefix(line) && is_sentence(without_markup(line, true), false)
+}
+
+/// Notes what the catalogue knows of a line, and says whether it shows a program at work.
+fn match_line(knowledge: &Knowledge, line: &mut Line<'_>) -> bool {
+    let (candidates, mut matches) = (knowledge.matcher.candidates(parse::split_prefix(line.text).1), Matches::new());
+    candidates.add_matches(Watch::Always, |_| true, &mut matches);
+    candidates.add_matches(Watch::Serving, |_| true, &mut matches);
+    line.has_rule = matches.iter().any(|found| matches!(found.owner, Owner::Rule(_)));
+    let is_routine =
+        |found: &Match| matches!(found.owner, Owner::Rule(rule) if !knowledge.rules[rule].role.is_failure());
+    if line.has_rule && !line.is_personal && (line.has_figures() || matches.iter().any(is_routine)) {
+        (line.is_log, line.prose) = (true, None);
+    }
+    let mut is_at_work = false;
+    for found in matches.iter().filter(|_| !line.is_personal) {
+        let Owner::Marker(marker) = found.owner else { continue };
+        let marker = &knowledge.markers[marker];
+        let phase = marker.phase.as_deref().and_then(|name| knowledge.phase(name));
+        is_at_work |= marker.means == Meaning::Finished || phase.is_some_and(|phase| knowledge.phases[phase].running);
+        (line.has_marker, line.is_log, line.prose) = (true, true, None);
+    }
+    is_at_work
+}
+
+fn without_fences(text: &str) -> &str {
+    let (before, after) = text.split_once(FENCE).unwrap_or((text, ""));
+    let names_a_language = after.trim().chars().all(|c| c.is_ascii_alphanumeric());
+    match before.trim() {
+        _ if names_a_language => before,
+        "" => after.trim_end().trim_matches('`'),
+        _ => text,
+    }
+}
+
+fn has_prefix(line: &str) -> bool {
+    let has_time = line.split_whitespace().take(3).any(|word| {
+        word.trim_start_matches('[').starts_with(|c: char| c.is_ascii_digit()) && word.matches(':').count() >= 2
+    });
+    has_time || parse::split_prefix(line).0
+}
+
+/// Where an exception, a warning or a line of a traceback starts.
+fn error_in(line: &str) -> Option<usize> {
+    let text = line.trim_start();
+    let openings = ["Traceback (most", "File \"", "During handling of the above", "The above exception was"];
+    if openings.iter().any(|opening| text.starts_with(opening)) {
+        return Some(0);
+    }
+    let colon = ["Error: ", "Exception: ", "Warning: "].iter().filter_map(|name| line.find(name)).min()?;
+    let start = line[..colon].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '.').len();
+    (!text.starts_with("except ")).then_some(start)
+}
+
+fn quotes_a_stranger(line: &str, is_below_log: bool) -> bool {
+    let label = line[..line.floor_char_boundary(160)].split_once([':', '=', ']']).filter(|(label, _)| label.len() < 24);
+    let is_quoting = |word: &str| {
+        QUOTING.iter().chain(SPEAKERS.iter().filter(|_| is_below_log)).any(|label| word.eq_ignore_ascii_case(label))
+    };
+    let is_labelled = label.is_some_and(|(label, rest)| {
+        let mut words = label.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+        // `Output:` alone heads a pasted log, and `prompt = …` is code.
+        words.next().is_some_and(is_quoting)
+            && !label.ends_with(' ')
+            && !(rest.trim().is_empty() && label.ends_with("put"))
+    });
+    is_labelled || line.contains(" prompt: '") || line.contains(" prompt: \"") || line.contains("<|im_start|>")
+}
+
+/// Without a heading's or a list's marks. A single `#` is a comment, but for a title.
+fn without_markup(line: &str, is_first: bool) -> &str {
+    let is_heading = line.starts_with("##") || (is_first && line.starts_with("# "));
+    let line = if is_heading { line.trim_start_matches('#').trim_start() } else { line };
+    line.strip_prefix("- ").or_else(|| line.strip_prefix("* ")).unwrap_or(line).trim_end().trim_matches('*')
+}
+
+fn is_plain(word: &str) -> bool {
+    let word = word.trim_matches(|c: char| ",.:;!?()\"“”*".contains(c));
+    word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphabetic() || "'’´-".contains(c))
+}
+
+fn is_sentence(line: &str, is_title: bool) -> bool {
+    // Code in backticks counts as one word.
+    let parts = line.split('`').enumerate().map(|(index, part)| if index % 2 == 0 { part } else { " code " });
+    let words: Vec<&str> = parts.flat_map(str::split_whitespace).collect();
+    let Some(first) = words.first() else { return false };
+    let is_string = line.starts_with(['"', '\'']) && (line.ends_with("\",") || line.ends_with("',"));
+    let is_table = line.contains("   ") || line.contains(":  ");
+    if line.starts_with(['#', '\t', '$', '+', '|', '{'])
+        || line.starts_with("  ")
+        || is_table
+        || is_string
+        || line.ends_with('\\')
+    {
+        return false;
+    }
+    let function_words =
+        words.iter().filter(|word| FUNCTION_WORDS.iter().any(|known| word.eq_ignore_ascii_case(known))).count();
+    let is_key = first.ends_with(':') && first.starts_with(char::is_lowercase);
+    let is_call = first.find(['(', '=']).is_some_and(|at| at > 0);
+    let opens_as_code =
+        is_key || first.starts_with('-') || CODE_WORDS.contains(first) && !is_title_about_a_program(&words);
+    if is_call || words.get(1) == Some(&"=") || (opens_as_code && function_words < 2) {
+        return false;
+    }
+    let plain = words.iter().filter(|word| is_plain(word)).count();
+    let is_heading = words.len() <= 2
+        && first.starts_with(char::is_uppercase)
+        && first.contains(char::is_lowercase)
+        && is_plain(first);
+    (plain >= 2 && (2 * plain >= words.len() || function_words >= 2))
+        || is_heading
+        || (is_title && plain == words.len() && !line.starts_with('`'))
+}
+
+/// `vllm crashes on start`, which is no command: it is all plain words, and more than a subcommand.
+fn is_title_about_a_program(words: &[&str]) -> bool {
+    ["vllm", "docker", "ray"].contains(&words[0]) && words.len() > 3 && words.iter().all(|word| is_plain(word))
+}
+
+fn is_personal(prose: &str) -> bool {
+    let words = prose.split_whitespace().filter(|word| is_plain(word));
+    let bare =
+        words.map(|word| word.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect::<String>());
+    let spaced = bare.fold(" ".to_owned(), |spaced, word| spaced + &word + " ");
+    WORDS.voice.iter().any(|phrase| spaced.contains(&format!(" {phrase} ")))
+}

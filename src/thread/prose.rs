@@ -1,0 +1,221 @@
+//! What a thread's sentences state: symptoms, facts, and whose code follows.
+
+use std::ops::Range;
+
+use super::{
+    lines::Line,
+    vocabulary::{Code, PATTERNS, Symptom, WORDS},
+};
+
+/// How many words before a statement a negation can stand.
+const NEGATION_REACH: usize = 5;
+/// In words, such as "This is how I start it:".
+const LONGEST_CAPTION: usize = 7;
+/// Of one pattern in one sentence.
+const MOST_MATCHES: usize = 8;
+
+/// A sentence that reports a symptom.
+#[derive(Debug)]
+pub struct Statement {
+    pub symptom: &'static Symptom,
+    pub lines: Range<usize>,
+    pub text: String,
+    /// It stands in a reply, where it may be a guess.
+    pub is_in_reply: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Prose {
+    pub statements: Vec<Statement>,
+    /// Lines that name a symptom only to deny it or to ask about it.
+    pub denials: Vec<usize>,
+    pub facts: Vec<(&'static str, String)>,
+    /// Each cue with its line, in order.
+    cues: Vec<(usize, Code)>,
+    /// People wrote it, so loose patterns count too.
+    is_written: bool,
+    /// A sentence says something that the vocabulary has no words for.
+    says_more: bool,
+}
+
+impl Prose {
+    pub fn read(lines: &[Line<'_>]) -> Self {
+        let is_written = lines.iter().any(|line| line.is_personal || line.may_be_code() && starts_engine(line.text));
+        let mut prose = Self { is_written, ..Self::default() };
+        for (range, paragraph) in paragraphs(lines) {
+            let (stated, mut names_a_symptom) = (prose.statements.len(), false);
+            for sentence in sentences(&paragraph) {
+                names_a_symptom |= prose.read_sentence(sentence, &range, lines[range.start].is_personal);
+            }
+            if names_a_symptom && prose.statements.len() == stated {
+                prose.denials.extend(range);
+            }
+        }
+        // A model's name is often set apart, on a line of its own.
+        let filled: Vec<&Line<'_>> = lines.iter().filter(|line| !line.is_blank()).collect();
+        for pair in filled.windows(2).filter(|pair| pair[0].prose.is_some() && pair[1].may_be_code()) {
+            if !pair[1].text.trim().contains(' ') {
+                prose.read_facts(pair[1].text);
+            }
+        }
+        if prose.statements.iter().any(|statement| !statement.is_in_reply) {
+            prose.statements.retain(|statement| !statement.is_in_reply);
+        }
+        prose
+    }
+
+    /// Says whether it names a symptom at all.
+    fn read_sentence(&mut self, sentence: &str, lines: &Range<usize>, is_personal: bool) -> bool {
+        let text = normalised(sentence);
+        let (reported, names_a_symptom) = symptoms_in(&text, self.is_written);
+        let is_cue = |(code, pattern): &&(Code, regex::Regex)| {
+            pattern.find(&text).is_some_and(|cue| *code != Code::Worked || is_asserted(&text, cue.range(), ""))
+        };
+        let cue = PATTERNS.cues.iter().rfind(is_cue).map(|(code, _)| *code);
+        let is_instruction = || !self.statements.is_empty() && PATTERNS.instruction.is_match(&text);
+        let cue = cue.or_else(|| is_instruction().then_some(Code::Advised));
+        let is_caption = text.ends_with(':') && text.split(' ').count() <= LONGEST_CAPTION;
+        self.says_more |= !(names_a_symptom || is_caption || cue == Some(Code::Worked));
+        let is_complaint = !reported.is_empty() && cue != Some(Code::Advised);
+        let is_in_reply = self.code_at(lines.start) != Code::Failed;
+        match cue {
+            _ if is_complaint && (is_personal || self.statements.is_empty()) => {
+                self.cues.push((lines.start, Code::Failed))
+            }
+            // In a reply, "I run it like this" shows the way.
+            Some(Code::Failed) if is_in_reply && !self.statements.is_empty() && text.contains(' ') => {}
+            Some(code) => self.cues.push((lines.start, code)),
+            None => {}
+        }
+        let is_in_reply = self.code_at(lines.start) == Code::Advised;
+        let statement = |symptom| Statement { symptom, lines: lines.clone(), text: sentence.to_owned(), is_in_reply };
+        self.statements.extend(reported.into_iter().map(statement));
+        if !is_in_reply {
+            self.read_facts(sentence);
+        }
+        names_a_symptom
+    }
+
+    fn read_facts(&mut self, sentence: &str) {
+        for pattern in &PATTERNS.facts {
+            let Some(found) = pattern.captures(sentence) else { continue };
+            for name in pattern.capture_names().flatten() {
+                let Some(value) = found.name(name).map(|value| value.as_str().to_owned()) else { continue };
+                match self.facts.iter_mut().find(|(known, _)| *known == name) {
+                    // A repository's name says more than a title's "Llama 70B".
+                    Some((_, known)) if value.contains('/') && !known.contains('/') => *known = value,
+                    Some(_) => {}
+                    None => self.facts.push((name, value)),
+                }
+            }
+        }
+    }
+
+    /// All that it says is that things are well, or asks whether they will be.
+    pub fn is_untroubled(&self) -> bool {
+        self.statements.is_empty() && !self.says_more
+    }
+
+    pub fn code_at(&self, line: usize) -> Code {
+        self.cues.iter().rfind(|(at, _)| *at <= line).map(|(_, code)| *code).unwrap_or_default()
+    }
+}
+
+/// The symptoms that a sentence reports, and whether it names any at all.
+fn symptoms_in(sentence: &str, with_loose: bool) -> (Vec<&'static Symptom>, bool) {
+    let (mut reported, mut denied) = (Vec::<&Symptom>::new(), Vec::new());
+    for (symptom, patterns) in &PATTERNS.symptoms {
+        let patterns = &patterns[..patterns.len() - if with_loose { 0 } else { symptom.loose_patterns() }];
+        let (mut holds, denied_before) = (false, denied.len());
+        for found in patterns.iter().flat_map(|pattern| pattern.captures_iter(sentence).take(MOST_MATCHES)) {
+            let (range, gap) = (found.get_match().range(), found.name("gap").map_or("", |gap| gap.as_str()));
+            // "It no longer runs" is no failure if "out of RAM" follows.
+            if is_asserted(sentence, range.clone(), gap) && !denied[..denied_before].contains(&(range.end + 1)) {
+                holds = true;
+            } else {
+                denied.push(range.start);
+            }
+        }
+        if holds && !reported.iter().any(|earlier| earlier.covers.contains(&symptom.name)) {
+            reported.push(symptom);
+        }
+    }
+    let names_a_symptom = !(reported.is_empty() && denied.is_empty());
+    (reported, names_a_symptom)
+}
+
+fn starts_engine(code: &str) -> bool {
+    ["vllm serve ", "docker run ", "LLM("].iter().any(|sign| code.contains(sign))
+}
+
+/// Each line of prose, joined to those over which its last sentence was wrapped.
+fn paragraphs(lines: &[Line<'_>]) -> Vec<(Range<usize>, String)> {
+    let mut paragraphs: Vec<(Range<usize>, String)> = Vec::new();
+    for (index, text) in lines.iter().enumerate().filter_map(|(index, line)| Some((index, line.prose?))) {
+        match paragraphs.last_mut() {
+            Some((range, above)) if range.end == index && is_wrapped(lines[index - 1].text, text) => {
+                range.end += 1;
+                above.extend([" ", text]);
+            }
+            _ => paragraphs.push((index..index + 1, text.to_owned())),
+        }
+    }
+    paragraphs
+}
+
+fn is_wrapped(above: &str, below: &str) -> bool {
+    const WRAPPED_WIDTHS: Range<usize> = 50..125;
+    let opens_sentence =
+        below.chars().next().is_some_and(char::is_uppercase) && !below.chars().nth(1).is_some_and(char::is_uppercase);
+    WRAPPED_WIDTHS.contains(&above.len()) && !above.trim_end().ends_with(['.', '!', '?', ':']) && !opens_sentence
+}
+
+fn sentences(paragraph: &str) -> impl Iterator<Item = &str> {
+    let ends =
+        paragraph.match_indices(' ').filter(|(at, _)| paragraph[..*at].ends_with(['.', '!', '?'])).map(|(at, _)| at);
+    let mut start = 0;
+    ends.chain([paragraph.len()]).map(move |end| paragraph[std::mem::replace(&mut start, end)..end].trim())
+}
+
+/// In lower case, with single spaces, no apostrophes or backticks, and one word for each of its synonyms.
+fn normalised(sentence: &str) -> String {
+    let words: Vec<&str> = sentence.split_whitespace().filter(|word| !word.contains("://")).collect();
+    let text = words.join(" ").to_lowercase().replace(['\'', '’', '´', '`', '*', '"', '“', '”'], "");
+    PATTERNS.synonyms.iter().fold(text, |text, (word, pattern)| pattern.replace_all(&text, *word).into_owned())
+}
+
+fn is_among(list: &[String], word: &str) -> bool {
+    list.iter().any(|known| known == word)
+}
+
+/// Whether the sentence says that what was `found` happened: it is not denied, supposed or asked about.
+fn is_asserted(sentence: &str, found: Range<usize>, gap: &str) -> bool {
+    /// Bounds the work for each match in a sentence that never ends.
+    const LONGEST_CLAUSE: usize = 400;
+    let before = &sentence[sentence.ceil_char_boundary(found.start.saturating_sub(LONGEST_CLAUSE))..found.start];
+    let clause = before.rsplit([',', ';', ':', '(', '—']).next().unwrap_or_default();
+    let own: Vec<&str> = clause.split(' ').chain(gap.split(' ')).filter(|word| !word.is_empty()).collect();
+    let near = || own.iter().rev().take_while(|word| !is_among(&WORDS.boundaries, word));
+    let is_denied = near().take(NEGATION_REACH).filter(|word| is_among(&WORDS.negations, word)).count() % 2 == 1;
+
+    let main_clause =
+        own.rsplit(|word| ["but", "why", "because", "as", "since"].contains(word)).next().unwrap_or_default();
+    let is_supposed = main_clause.iter().any(|word| is_among(&WORDS.possibilities, word));
+    // "If I run it twice I get an OOM" is a report; "if I get an OOM" and "if you run it twice, …" are none.
+    let subjects = |words: &[&str]| words.iter().filter(|word| ["i", "we", "it"].contains(word)).count();
+    let condition = own.iter().rposition(|word| ["if", "case"].contains(word));
+    let opens_with_subject = subjects(&[sentence[found.start..].split(' ').next().unwrap_or_default()]);
+    let is_condition =
+        condition.is_some_and(|at| subjects(&own[at..]) + opens_with_subject < 2) || before.contains("if you");
+
+    let opens_question =
+        |text: &str| text.split_whitespace().next().is_some_and(|word| is_among(&WORDS.auxiliaries, word));
+    let asks_for_help =
+        ["why", "anyone", "someone", "anybody", "fix", "getting", "keep"].iter().any(|word| before.contains(word));
+    let last_clause = if clause.trim().is_empty() { &sentence[found.start..] } else { clause };
+    let is_question =
+        sentence.ends_with('?') && (opens_question(sentence) || opens_question(last_clause)) && !asks_for_help;
+
+    let is_over = PATTERNS.over.is_match(&sentence[found.end..]) && !sentence[found.start..found.end].contains("start");
+    !(is_denied || is_supposed || is_condition || is_question || is_over)
+}
