@@ -106,7 +106,8 @@ pub fn render(report: &Report, style: Style) -> String {
             report.diagnoses.iter().flat_map(|diagnosis| &diagnosis.evidence).map(|evidence| &evidence.source);
         sources.any(|source| *source != report.source)
     };
-    let mut writer = Writer { page: &mut page, several_sources, one_launch: report.correction.is_some() };
+    let is_crowded = !style.verbose && report.with_role(Role::Root).count() > 1;
+    let mut writer = Writer { page: &mut page, several_sources, is_crowded, one_launch: report.correction.is_some() };
     writer.verdict(report);
     writer.rest(report);
     if style.verbose {
@@ -128,6 +129,8 @@ struct Writer<'a> {
     several_sources: bool,
     /// The report ends with one launch that holds every fix.
     one_launch: bool,
+    /// Several people's errors leave no room on the screen for their launches.
+    is_crowded: bool,
 }
 
 impl Writer<'_> {
@@ -185,6 +188,9 @@ impl Writer<'_> {
         if let Some(Fix { correction: Some(correction), launch, .. }) =
             diagnosis.fixes.first().filter(|_| !self.one_launch)
         {
+            if self.is_crowded {
+                return self.page.line(self.page.dim("(-v shows the launch with the fix)"));
+            }
             let title = format!("your launch, with {}", correction.made(diagnosis.fixes.len()));
             self.page.correction(&title, correction, launch.as_ref());
         }

@@ -159,12 +159,7 @@ impl Thread<'_> {
 
     fn further_root(&self, cause: &Cause, causes: &[Cause]) -> Option<Diagnosis> {
         let launch = self.script_of(Some(cause), causes).map(|script| Arc::clone(&script.launch));
-        let mut root = self.judge_lines(cause.lines.clone(), launch, false).report.root()?.clone();
-        // One corrected launch fills the screen.
-        for fix in &mut root.fixes {
-            fix.launch = None;
-        }
-        Some(root)
+        self.judge_lines(cause.lines.clone(), launch, false).report.root().cloned()
     }
 
     /// How a launch that is said to work differs from the one that failed.

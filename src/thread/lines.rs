@@ -14,9 +14,9 @@ const CODE_WORDS: [&str; 32] = [
     "ray", "torchrun", "kubectl", "srun", "module", "import", "from", "del", "def", "class", "for", "if", "elif",
     "else", "while", "with", "return", "raise", "except",
 ];
-const FUNCTION_WORDS: [&str; 20] = [
-    "the", "a", "an", "my", "i", "it", "this", "that", "to", "on", "of", "when", "after", "but", "then", "at", "you",
-    "we", "me", "with",
+pub const FUNCTION_WORDS: [&str; 22] = [
+    "and", "which", "the", "a", "an", "my", "i", "it", "this", "that", "to", "on", "of", "when", "after", "but",
+    "then", "at", "you", "we", "me", "with",
 ];
 /// What a program prints before a stranger's text.
 const QUOTING: [&str; 4] = ["prompt", "generated", "completion", "messages"];
@@ -142,16 +142,14 @@ fn error_in(line: &str) -> Option<usize> {
 }
 
 fn quotes_a_stranger(line: &str, is_below_log: bool) -> bool {
-    let label = line[..line.floor_char_boundary(160)].split_once([':', '=', ']']).filter(|(label, _)| label.len() < 24);
-    let is_quoting = |word: &str| {
-        QUOTING.iter().chain(SPEAKERS.iter().filter(|_| is_below_log)).any(|label| word.eq_ignore_ascii_case(label))
-    };
-    let is_labelled = label.is_some_and(|(label, rest)| {
-        let mut words = label.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    const LONGEST_LABEL: usize = 24;
+    let is_labelled = line.split_once([':', '=', ']']).is_some_and(|(label, rest)| {
+        let name = label[..label.floor_char_boundary(LONGEST_LABEL)].trim_start_matches([' ', '[']).to_lowercase();
         // `Output:` alone heads a pasted log, and `prompt = …` is code.
-        words.next().is_some_and(is_quoting)
-            && !label.ends_with(' ')
-            && !(rest.trim().is_empty() && label.ends_with("put"))
+        let is_speaker =
+            is_below_log && SPEAKERS.contains(&name.as_str()) && !(name == "output" && rest.trim().is_empty());
+        let is_quoting = QUOTING.iter().any(|word| name.starts_with(word)) && !name.ends_with(' ');
+        label.len() < LONGEST_LABEL && (is_speaker || is_quoting)
     });
     is_labelled || line.contains(" prompt: '") || line.contains(" prompt: \"") || line.contains("<|im_start|>")
 }
@@ -185,7 +183,8 @@ fn is_sentence(line: &str, is_title: bool) -> bool {
     }
     let function_words =
         words.iter().filter(|word| FUNCTION_WORDS.iter().any(|known| word.eq_ignore_ascii_case(known))).count();
-    let is_key = first.ends_with(':') && first.starts_with(char::is_lowercase);
+    let is_key =
+        first.ends_with(':') && first.starts_with(char::is_lowercase) && !(words.len() > 3 && is_personal(line));
     let is_call = first.find(['(', '=']).is_some_and(|at| at > 0);
     let opens_as_code =
         is_key || first.starts_with('-') || CODE_WORDS.contains(first) && !is_title_about_a_program(&words);

@@ -150,12 +150,19 @@ impl Thread<'_> {
             ("model", Some(launch)) => launch.get("--model").is_some_and(|model| model.value.is_some()),
             ("version", Some(launch)) => launch.version.is_some(),
             ("gpu_count", Some(launch)) => launch.gpu_count.is_some(),
-            _ => false,
+            (name, Some(_)) => name.starts_with(prose::SETTING),
+            (_, None) => false,
         };
         let stated = self.prose.facts.iter().filter(|(name, _)| !is_launched(name));
-        let on_vertex = self.prose.facts.iter().any(|(name, _)| *name == "reported_on_vertex").then_some("vertex");
-        let stated =
-            Stated::of(stated.map(|(name, value)| (*name, Some(value.as_str()))).chain([("platform", on_vertex)]));
+        // Code and frames show better than prose which program failed.
+        let shows_program = !self.scripts.is_empty() || self.lines.iter().any(|line| line.text.contains("File \""));
+        let vllm = (self.prose.facts.contains_key("reported_vllm") && !shows_program).then_some("vllm");
+        let on_vertex = self.prose.facts.contains_key("reported_on_vertex").then_some("vertex");
+        let stated = Stated::of(
+            stated
+                .map(|(name, value)| (name.as_str(), Some(value.as_str())))
+                .chain([("platform", on_vertex), ("stack", vllm)]),
+        );
         let mut facts = self.known.clone();
         facts.fill_from(&self.catalogue.0, &stated, |_| true);
         facts

@@ -1,6 +1,6 @@
 //! What a thread's sentences state: symptoms, facts, and whose code follows.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::{
     lines::Line,
@@ -11,6 +11,8 @@ use super::{
 const NEGATION_REACH: usize = 5;
 /// In words, such as "This is how I start it:".
 const LONGEST_CAPTION: usize = 7;
+/// How the name of a fact that states a setting begins.
+pub const SETTING: &str = "setting_";
 /// Of one pattern in one sentence.
 const MOST_MATCHES: usize = 8;
 
@@ -29,7 +31,7 @@ pub struct Prose {
     pub statements: Vec<Statement>,
     /// Lines that name a symptom only to deny it or to ask about it.
     pub denials: Vec<usize>,
-    pub facts: Vec<(&'static str, String)>,
+    pub facts: BTreeMap<String, String>,
     /// Each cue with its line, in order.
     cues: Vec<(usize, Code)>,
     /// People wrote it, so loose patterns count too.
@@ -98,16 +100,22 @@ impl Prose {
 
     fn read_facts(&mut self, sentence: &str) {
         for pattern in &PATTERNS.facts {
-            let Some(found) = pattern.captures(sentence) else { continue };
-            for name in pattern.capture_names().flatten() {
-                let Some(value) = found.name(name).map(|value| value.as_str().to_owned()) else { continue };
-                match self.facts.iter_mut().find(|(known, _)| *known == name) {
-                    // A repository's name says more than a title's "Llama 70B".
-                    Some((_, known)) if value.contains('/') && !known.contains('/') => *known = value,
-                    Some(_) => {}
-                    None => self.facts.push((name, value)),
+            for found in pattern.captures_iter(sentence).take(MOST_MATCHES) {
+                if let (Some(flag), Some(value)) = (found.name("flag"), found.name("value")) {
+                    self.state(&flag.as_str().replacen("--", SETTING, 1).replace('-', "_"), value.as_str());
+                    continue;
                 }
+                let groups = pattern.capture_names().flatten().filter_map(|name| Some((name, found.name(name)?)));
+                groups.for_each(|(name, value)| self.state(name, value.as_str()));
             }
+        }
+    }
+
+    /// The first value holds, but a repository's name says more than a title's "Llama 70B".
+    fn state(&mut self, name: &str, value: &str) {
+        let known = self.facts.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+        if value.contains('/') && !known.contains('/') {
+            value.clone_into(known);
         }
     }
 

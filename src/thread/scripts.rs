@@ -2,7 +2,11 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::{lines::Line, prose::Prose, vocabulary::Code};
+use super::{
+    lines::{FUNCTION_WORDS, Line},
+    prose::Prose,
+    vocabulary::Code,
+};
 use crate::launch::{self, Launch};
 
 const MOST: usize = 16;
@@ -98,6 +102,20 @@ pub fn spaced(lines: &[Line<'_>], wanted: impl IntoIterator<Item = usize>) -> St
     text
 }
 
+/// A command that stands bare in a sentence, as far as the next word of English.
+fn inline_command(line: &Line<'_>) -> Option<String> {
+    let prose = line.prose.filter(|prose| !prose.contains('`'))?;
+    let start = prose.find("docker run -").or_else(|| prose.find("vllm serve "))?;
+    let mut words = Vec::new();
+    for word in prose[start..].split_whitespace().take_while(|word| !FUNCTION_WORDS.contains(word)) {
+        words.push(word.trim_end_matches([',', '.']));
+        if word.ends_with([',', '.']) {
+            break;
+        }
+    }
+    words.iter().any(|word| word.starts_with('-')).then(|| words.join(" "))
+}
+
 /// The calls with arguments that a sentence has in backticks.
 fn inline_python(line: &Line<'_>) -> String {
     let spans = line.prose.unwrap_or_default().split('`').skip(1).step_by(2);
@@ -108,7 +126,8 @@ fn inline_python(line: &Line<'_>) -> String {
 
 /// The scripts, and the lines that only repeat one.
 pub fn find(thread: &[Line<'_>], prose: &Prose) -> (Vec<Script>, Vec<usize>) {
-    let inline: Vec<String> = thread.iter().map(inline_python).collect();
+    let inline: Vec<String> =
+        thread.iter().map(|line| inline_command(line).unwrap_or_else(|| inline_python(line))).collect();
     let lines: Vec<Line<'_>> = std::iter::zip(thread, &inline)
         .map(|(line, code)| if code.is_empty() { *line } else { Line { text: code, ..Line::default() } })
         .collect();

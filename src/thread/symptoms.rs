@@ -18,7 +18,9 @@ const EXPLAINS: i32 = 10;
 impl Thread<'_> {
     /// Makes the reported symptom the root of a judgement that has none, or only a wrapper.
     pub(super) fn explain_symptom(&self, judgement: &mut Judgement) -> Option<()> {
-        let explained = self.prose.statements.iter().filter_map(|statement| {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let first_of_each = self.prose.statements.iter().filter(|statement| seen.insert(&statement.symptom.name));
+        let explained = first_of_each.filter_map(|statement| {
             let script = self
                 .failed_scripts()
                 .min_by_key(|script| (script.launch.engines == 0, script.distance_to(statement.lines.start)));
@@ -51,7 +53,13 @@ impl Thread<'_> {
         diagnoses.retain(|doubt| *outcome != Outcome::Unknown || doubt.title != *summary);
         checks.retain(|check| check.role == report::Role::Root || check.kind != "argument" || root.kind == "other");
         diagnoses.extend(checks.into_iter().map(|check| Diagnosis { role: report::Role::Warning, ..check }));
-        diagnoses.retain(|other| other.kind != root.kind || other.role != report::Role::Warning);
+        // A warning of the same kind is part of the story.
+        let alike = diagnoses.extract_if(.., |other| other.kind == root.kind && other.role == report::Role::Warning);
+        for evidence in alike.flat_map(|warning| warning.evidence) {
+            if root.evidence.iter().all(|known| known.line != evidence.line) {
+                root.evidence.push(evidence);
+            }
+        }
         *outcome = match rule.role {
             Role::Wait => Outcome::Stalled,
             Role::Degraded => Outcome::Degraded,
