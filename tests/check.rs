@@ -81,7 +81,7 @@ fn the_corrected_launch_passes() {
 #[test]
 fn a_corrected_launch_that_still_fails_says_so() {
     let report = checked(&[], "docker run --max-model-len 4096 vllm/vllm-openai acme/orca");
-    assert!(report["notes"][0].as_str().unwrap().contains("still needs your hand: `--max-model-len`"), "{report}");
+    assert!(report["notes"][0].as_str().unwrap().contains("fix by hand: `--max-model-len`"), "{report}");
 }
 
 #[test]

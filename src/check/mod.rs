@@ -1,16 +1,25 @@
 //! Finds what is wrong with a launch before it is run, by the rules with `on = "launch"`.
 
+mod groups;
+mod parts;
 mod problems;
+mod unchecked;
 
+use std::path::Path;
+
+use self::parts::Part;
 pub use self::problems::Problem;
 use crate::{
-    launch::{Edited, Editor, Launch, yaml_error},
-    report::{Outcome, Report, Role, SCHEMA, words::counted},
+    launch::{self, Edited, Editor, Launch, attached},
+    report::{Evidence, Outcome, Report, Role, SCHEMA, words::counted},
     rules::Catalogue,
-    settings::{self, Version},
+    settings::Version,
 };
 
-/// `vllm` and `gpu` say what it will run on, where the launch does not.
+/// Each fix has its part read again, so a part with more gets only its first ones made.
+const MOST_FIXES: usize = 128;
+
+/// `vllm` and `gpu` say what it will run on.
 pub struct Checker<'a> {
     pub catalogue: &'a Catalogue,
     pub source: &'a str,
@@ -25,7 +34,7 @@ pub fn check(catalogue: &Catalogue, source: &str, text: &str, vllm: Option<&str>
 /// What would stop a launch from starting on a release, in each of its engines.
 pub fn failures(catalogue: &Catalogue, text: &str, vllm: Option<&str>) -> Vec<Problem> {
     let vllm = vllm.filter(|vllm| Version::parse(vllm).is_some());
-    let mut problems = Checker { catalogue, source: "", vllm, gpu: None }.problems(&Launch::parse(text));
+    let mut problems = Checker { catalogue, source: "", vllm, gpu: None }.problems(&Launch::parse(text).each_engine());
     problems.retain(|problem| problem.diagnosis.role == Role::Root);
     problems
 }
@@ -40,41 +49,56 @@ pub fn piped(catalogue: &Catalogue, source: &str, text: &str) -> Option<Report> 
     })
 }
 
+/// Whether a text starts an engine, or is meant to and cannot be read.
+pub fn is_launch(text: &str) -> bool {
+    parts::of(text).iter().any(|part| !part.engines.is_empty() || part.refusal.is_some())
+}
+
 impl Checker<'_> {
     /// `with_needs` adds what the launch will take of RAM and shared memory.
     pub fn report(&self, text: &str, with_needs: bool) -> Report {
-        let launch = Launch::parse(text);
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let parts = parts::of(text);
         let mut report = Report { schema: SCHEMA, source: self.source.to_owned(), ..Report::default() };
-        if launch.engines == 0 {
-            report.summary = "nothing here starts vLLM or a NIM in a way that vdiag can read".to_owned();
-            report.notes.push(why_unread(text));
-            report.sanitize();
-            return report;
-        }
-        let problems = self.problems(&launch);
-        let scope = self.scope(&launch);
-        report.deployment = scope.deployment_summary();
-        report.deployment.memory.clear();
-        report.deployment.model.take_if(|model| model.is_empty());
-        if let Some(corrected) = self.corrected(&launch, &problems) {
+        let engines: Vec<&Launch> = parts.iter().flat_map(|part| &part.engines).collect();
+        let problems: Vec<_> = parts.iter().map(|part| self.problems(&part.engines)).collect();
+        let refusal = parts.iter().find_map(|part| part.refusal.as_deref());
+        if let Some(corrected) = self.corrected(text, &parts, &problems) {
             report.notes.extend(self.left_over(&corrected));
             (report.launch, report.correction) = (corrected.whole(), Some(corrected.correction()));
         }
-        if with_needs {
-            let needs = scope.lookup("launch_needs").and_then(|needs| needs.try_iter().ok());
-            report
-                .notes
-                .extend(needs.into_iter().flatten().map(|need| need.to_string()).filter(|need| !need.is_empty()));
+        report.notes.extend(problems.iter().flatten().find(|problem| problem.has_more).map(problems::more_note));
+
+        let first_failed = parts.iter().zip(&problems).find_map(|(part, problems)| {
+            let root = problems.iter().find(|problem| problem.diagnosis.role == Role::Root)?;
+            part.engines.get(root.engine)
+        });
+        if let Some(engine) = first_failed.or(engines.last().copied()) {
+            self.describe(engine, with_needs, &mut report);
         }
-        report.notes.extend(self.limits(&launch));
-        report.diagnoses = problems.into_iter().map(|problem| problem.diagnosis).collect();
-        report.outcome = if report.root().is_some() { Outcome::Failed } else { Outcome::Ok };
-        report.summary = match (report.root(), report.diagnoses.len() as u64) {
-            (Some(root), _) => root.title.clone(),
-            (None, 0) => "nothing wrong found in this launch".to_owned(),
-            (None, warnings) => format!("nothing found that stops this launch; {}", counted(warnings, "warning")),
+        report.notes.extend(self.unchecked(&engines));
+        let placed = parts.iter().zip(problems).flat_map(|(part, problems)| {
+            problems.into_iter().map(move |mut problem| {
+                problem.diagnosis.evidence.iter_mut().for_each(|evidence| self.place(evidence, part));
+                problem
+            })
+        });
+        report.diagnoses = groups::grouped(placed.collect());
+
+        (report.outcome, report.summary) = match (report.root(), refusal, report.diagnoses.len() as u64) {
+            (Some(root), ..) => (Outcome::Failed, root.title.clone()),
+            (None, Some(refusal), _) => (Outcome::Unknown, refusal.to_owned()),
+            _ if engines.is_empty() => {
+                report.notes.push(unchecked::why_no_engine(text).to_owned());
+                (Outcome::Unknown, "nothing here starts vLLM or a NIM in a way that vdiag can read".to_owned())
+            }
+            (.., 0) => (Outcome::Ok, "nothing wrong found in this launch".to_owned()),
+            (.., count) => {
+                (Outcome::Ok, format!("nothing found that stops this launch; {}", counted(count, "warning")))
+            }
         };
-        report.sanitize_with(launch.secrets());
+        report.notes.extend(refusal.filter(|refusal| *refusal != report.summary).map(|refusal| format!("{refusal}.")));
+        report.sanitize_with(parts.iter().filter_map(|part| part.engines.first()).flat_map(Launch::secrets).collect());
         report
     }
 
@@ -82,54 +106,57 @@ impl Checker<'_> {
         Version::parse(self.vllm.or(launch.version.as_deref())?)
     }
 
-    /// The launch with each problem's first fix, where that has a place in it.
-    fn corrected(&self, launch: &Launch, problems: &[Problem]) -> Option<Edited> {
-        let mut editor = Editor::new(&launch.text, self.version(launch))?;
-        let mut is_changed = editor.mends_paste;
-        for problem in problems.iter().filter(|problem| !problem.edits.is_empty()) {
-            is_changed |= editor.make_all(&problem.edits, problem.dialect, Some(problem.engine)).is_some();
+    fn describe(&self, engine: &Launch, with_needs: bool, report: &mut Report) {
+        let scope = self.scope(engine);
+        report.deployment = scope.deployment_summary();
+        report.deployment.memory.clear();
+        report.deployment.gpu_count = engine.group_gpus.or(report.deployment.gpu_count);
+        report.deployment.model.take_if(|model| model.is_empty());
+        let needs = with_needs.then(|| scope.lookup("launch_needs")?.try_iter().ok()).flatten();
+        report.notes.extend(needs.into_iter().flatten().map(|need| need.to_string()).filter(|need| !need.is_empty()));
+    }
+
+    /// Turns a line of a part into a line of the file that it came from.
+    fn place(&self, evidence: &mut Evidence, part: &Part) {
+        let (file, line) = attached::locate(part.text, evidence.line);
+        evidence.line = line + part.lines_before;
+        if let Some(name) = file {
+            evidence.source = Path::new(self.source).with_file_name(name).display().to_string();
         }
-        (is_changed && !problems.is_empty()).then(|| editor.finish())
+    }
+
+    /// The launch with each problem's first fix, where that has a place in it.
+    fn corrected(&self, text: &str, parts: &[Part], problems: &[Vec<Problem>]) -> Option<Edited> {
+        let edit = |part: &Part, problems: &[Problem]| {
+            let engine = part.engines.get(problems.first()?.engine)?;
+            let mut editor = Editor::new(part.text, self.version(engine))?;
+            for problem in problems.iter().filter(|problem| !problem.edits.is_empty()).take(MOST_FIXES) {
+                editor.version = self.version(&part.engines[problem.engine]);
+                editor.make_all(&problem.edits, problem.dialect, Some(problem.engine));
+            }
+            Some(editor.finish())
+        };
+        let (mut after, mut blanks, mut language) = (String::new(), Vec::new(), None::<launch::Language>);
+        for (part, problems) in parts.iter().zip(problems) {
+            let edited = edit(part, problems);
+            after += edited.as_ref().map_or(part.text, |edited| &edited.after);
+            language = language.or(edited.as_ref().map(|edited| edited.language));
+            blanks.extend(edited.into_iter().flat_map(|edited| edited.blanks));
+        }
+        blanks.dedup();
+        let is_script = parts.len() > 1 && !parts::starts_like_yaml(text);
+        let language = if is_script { Some(launch::Language::Shell) } else { language };
+        (after != text).then_some(Edited { language: language?, before: text.to_owned(), after, blanks })
     }
 
     /// A corrected launch that still cannot start must not look ready.
     fn left_over(&self, corrected: &Edited) -> Option<String> {
-        let problems = self.problems(&Launch::parse(&corrected.after));
-        let titles: Vec<_> = problems.iter().map(|problem| problem.diagnosis.title.as_str()).collect();
-        let is_fatal = problems.iter().any(|problem| problem.diagnosis.role == Role::Root);
-        let lead = if is_fatal {
-            "the corrected launch still needs your hand"
-        } else {
-            "the corrected launch leaves this as it is"
-        };
-        (!titles.is_empty()).then(|| format!("{lead}: {}.", titles.join("; ")))
+        let problems = parts::of(&corrected.after).into_iter().flat_map(|part| self.problems(&part.engines));
+        let left = groups::grouped(problems.collect());
+        let is_fatal = left.first()?.role == Role::Root;
+        let titles: Vec<_> =
+            left.iter().filter(|one| !is_fatal || one.role == Role::Root).map(|one| &*one.title).collect();
+        let lead = if is_fatal { "the corrected launch still cannot start; fix by hand" } else { "left as it is" };
+        Some(format!("{lead}: {}.", titles.join("; ")))
     }
-
-    /// What could not be checked, and how to have it checked.
-    fn limits(&self, launch: &Launch) -> Option<String> {
-        let newest = settings::newest();
-        let is_nim = launch.dialect.frontend.as_str() == "nim";
-        let release = match self.version(launch) {
-            Some(version) if version > newest => {
-                return Some(format!("vLLM {version} is newer than vdiag's tables, so it was checked as {newest}."));
-            }
-            None if !is_nim => Some("`--vllm VERSION` checks it against your release"),
-            _ => None,
-        };
-        let gpu =
-            (self.gpu.is_none() && !is_nim).then_some("`--gpu NAME` checks that the model and its types suit the GPU");
-        let has_several_sizes = self.gpu.and_then(crate::settings::gpu).is_some_and(|card| card.memory_gib.is_none());
-        let size = has_several_sizes.then_some("a size in `--gpu`, as in A100-80GB, checks that the model fits");
-        let hints: Vec<_> = release.into_iter().chain(gpu).chain(size).collect();
-        (!hints.is_empty()).then(|| format!("{}.", hints.join(", and ")))
-    }
-}
-
-fn why_unread(text: &str) -> String {
-    if text.contains("{{") && text.contains("apiVersion") {
-        return "a Helm template has to be rendered first: `helm template . | vdiag check -`.".to_owned();
-    }
-    let forms = "`vdiag check` reads `vllm serve`, `python -m vllm…`, `docker run`, sbatch scripts, Compose files, \
-                 Kubernetes manifests, vLLM's `--config` YAML and Python's `LLM(...)`. A log goes to `vdiag` itself.";
-    yaml_error(text).map_or(forms.to_owned(), |error| format!("it is not valid YAML at {error}."))
 }

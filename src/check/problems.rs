@@ -1,6 +1,6 @@
 //! Tries the launch rules on each engine of a launch.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, collections::HashSet, sync::Arc};
 
 use minijinja::{
     Value,
@@ -30,28 +30,45 @@ pub struct Problem {
     pub edits: Vec<Edit>,
     pub engine: usize,
     pub dialect: Dialect,
+    /// Its rule has more findings in this engine than are reported.
+    pub(super) has_more: bool,
+    /// Its rule's title and explanation for several findings, and the scope to fill them in.
+    pub(super) group: Vec<String>,
+    pub(super) scope: Arc<Scope>,
+}
+
+pub(super) fn more_note(problem: &Problem) -> String {
+    format!(
+        "`{}` has more findings than the limit of {MOST_OF_A_RULE}; fix these to see the rest.",
+        problem.diagnosis.rule
+    )
 }
 
 impl Checker<'_> {
     /// What stops the launch, and then what costs it, each in the order of its lines.
-    pub(super) fn problems(&self, launch: &Launch) -> Vec<Problem> {
-        let engines = launch.each_engine();
-        let mut problems: Vec<Problem> = Vec::new();
+    pub(super) fn problems(&self, engines: &[Launch]) -> Vec<Problem> {
+        let masked = LazyCell::new(|| engines[0].masked_text().lines().map(str::to_owned).collect::<Vec<_>>());
+        let (mut problems, mut seen, mut earlier) = (Vec::new(), HashSet::new(), Vec::new());
         for (index, engine) in engines.iter().enumerate() {
+            earlier.extend(index.checked_sub(1).map(|before| self.describe_engine(&engines[before], engine.line)));
             let scope = self.scope(&self.as_written(engine));
+            let port = |&(port, line): &(u32, u64)| Value::from_pairs([("port", u64::from(port)), ("line", line)]);
             let lists = Value::from_pairs([
-                ("launch_flaws", launch.flaws.iter().map(describe_flaw).collect::<Value>()),
-                ("earlier_engines", engines[..index].iter().map(describe_engine).collect()),
+                ("launch_flaws", engine.flaws.iter().map(describe_flaw).collect::<Value>()),
+                ("earlier_engines", earlier.iter().cloned().collect()),
+                ("published_ports", engine.published.iter().map(port).collect()),
             ]);
             for rule in self.catalogue.0.rules_on(Trigger::Launch) {
                 let holds = |scope: &Arc<Scope>| script::allows(&rule.when, &rule.unless, &scope.as_value());
-                for scope in scopes(rule, &scope, &lists).into_iter().filter(holds).take(MOST_OF_A_RULE) {
-                    let (diagnosis, edits) = self.diagnosis(rule, &scope, engine);
-                    let repeats = |known: &Problem| {
-                        (&known.diagnosis.title, &known.diagnosis.evidence) == (&diagnosis.title, &diagnosis.evidence)
-                    };
-                    if !problems.iter().any(repeats) {
-                        problems.push(Problem { diagnosis, edits, engine: index, dialect: engine.dialect });
+                let found: Vec<_> =
+                    scopes(rule, &scope, &lists).into_iter().filter(holds).take(MOST_OF_A_RULE + 1).collect();
+                let has_more = found.len() > MOST_OF_A_RULE;
+                for scope in found.into_iter().take(MOST_OF_A_RULE) {
+                    let line = blamed_line(rule, &scope, engine);
+                    let (diagnosis, edits) = self.diagnosis(rule, &scope, line, &masked);
+                    if seen.insert((diagnosis.title.clone(), line)) {
+                        let (dialect, group) = (engine.dialect, rule.group.to_vec());
+                        problems.push(Problem { diagnosis, edits, engine: index, dialect, has_more, group, scope });
                     }
                 }
             }
@@ -71,6 +88,8 @@ impl Checker<'_> {
             ("newest_version", Some(settings::newest().to_string().as_str())),
             ("launch_is_whole", when(launch.is_whole)),
             ("launch_is_wrapped", when(launch.is_wrapped)),
+            ("launch_chart", launch.dialect.chart.map(|chart| chart.as_str())),
+            ("launch_group_gpus", launch.group_gpus.map(|gpus| gpus.to_string()).as_deref()),
         ]);
         let deployment = Deployment::new(self.catalogue, facts, Some(Arc::new(launch.clone())));
         Scope::new(&Arc::new(Context { run: Run::default(), deployment, end: 0 }), None)
@@ -89,12 +108,10 @@ impl Checker<'_> {
         launch
     }
 
-    fn diagnosis(&self, rule: &Rule, scope: &Arc<Scope>, engine: &Launch) -> (Diagnosis, Vec<Edit>) {
+    fn diagnosis(&self, rule: &Rule, scope: &Arc<Scope>, line: u64, lines: &[String]) -> (Diagnosis, Vec<Edit>) {
         let role = if rule.role == Role::Cause { report::Role::Root } else { report::Role::Warning };
         let mut diagnosis = worded(rule, scope, role);
-        let line = blamed_line(rule, scope, engine);
-        let masked = engine.masked_text();
-        let text = masked.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+        let text = lines.get(line.saturating_sub(1) as usize).map_or("", String::as_str);
         let text = shorten(text.trim().trim_end_matches('\\').trim_end(), LONGEST_EVIDENCE).into_owned();
         diagnosis.evidence.push(Evidence { source: self.source.to_owned(), line, text, ..Evidence::default() });
         let computed = fix::compute(rule, scope);
@@ -104,6 +121,23 @@ impl Checker<'_> {
             change.from.take_if(|from| from.starts_with(MISWRITTEN));
         }
         (diagnosis, edits)
+    }
+
+    /// `next` is the line of the engine after it.
+    fn describe_engine(&self, engine: &Launch, next: u64) -> Value {
+        let settings = engine
+            .settings
+            .iter()
+            .map(|setting| (setting.name.clone(), script::typed("", setting.value.as_deref().unwrap_or_default())));
+        let lines = engine.text.lines().take(next.saturating_sub(1).max(engine.line) as usize);
+        let text: Vec<_> = lines.skip(engine.line as usize - 1).collect();
+        let share = settings::default("--gpu-memory-utilization", self.version(engine));
+        Value::from_pairs([
+            ("starts_at", Value::from(engine.line)),
+            ("settings", Value::from_pairs(settings)),
+            ("text", text.join("\n").into()),
+            ("default_share", share.map_or(Value::UNDEFINED, |share| script::typed("", &share))),
+        ])
     }
 }
 
@@ -129,12 +163,4 @@ fn describe_flaw(flaw: &Flaw) -> Value {
         ("subject", flaw.subject.as_str().into()),
         ("line", flaw.line.into()),
     ])
-}
-
-fn describe_engine(engine: &Launch) -> Value {
-    let settings = engine
-        .settings
-        .iter()
-        .map(|setting| (setting.name.clone(), script::typed("", setting.value.as_deref().unwrap_or_default())));
-    Value::from_pairs([("starts_at", Value::from(engine.line)), ("settings", Value::from_pairs(settings))])
 }

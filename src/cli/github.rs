@@ -86,8 +86,8 @@ fn reports(step: &mut Step<'_>, options: &Options) -> anyhow::Result<Vec<Report>
         bail!("`{one}` and `{other}` do not go together; give each a step of its own");
     }
     if let Some(file) = input("check") {
-        let args = check::Args { file: Some(file.into()), vllm: input("vllm"), gpu: input("gpu") };
-        return Ok(vec![check::report(&args, options)?]);
+        let args = check::Args { paths: vec![file.into()], vllm: input("vllm"), gpu: input("gpu"), pre_commit: false };
+        return Ok(check::check_all(&args, options)?.into_iter().map(|checked| checked.report).collect());
     }
     if local.is_some() { Ok(vec![of_this_machine(options)?]) } else { jobs::reports(step, options) }
 }

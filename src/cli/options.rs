@@ -1,12 +1,12 @@
 //! The options that all commands share, and what follows from them.
 
 use std::{
-    env, fs,
+    env,
     io::{self, IsTerminal, Write},
     path::PathBuf,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::{ColorChoice, ValueEnum};
 
 use crate::{
@@ -99,14 +99,14 @@ impl Options {
         let Some(path) = self.launch.as_deref().and_then(|launch| launch.strip_prefix('@')) else {
             return Ok(self.launch.clone());
         };
-        let file = fs::File::open(path).with_context(|| format!("--launch: {path}"))?;
-        read_text(file).with_context(|| format!("--launch: {path}")).map(Some)
+        launch::file::read_launch(path.as_ref()).with_context(|| format!("--launch: {path}")).map(Some)
     }
 
     /// An incident with this run's rules and launch, and nothing read yet.
     pub fn incident(&self, name: &str) -> anyhow::Result<Incident> {
         let mut incident = Incident::new(&self.catalogue()?, name);
         if let Some(text) = self.launch_text()? {
+            ensure!(!launch::Launch::parse(&text).is_too_large, "--launch: {}", launch::TOO_LARGE);
             incident.set_launch(&text);
         }
         Ok(incident)
@@ -179,9 +179,4 @@ pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(text.as_ref())?;
     out.flush()
-}
-
-/// A launch's text. It is no log, so nothing is stripped from it or unwrapped.
-pub fn read_text(reader: impl io::Read) -> anyhow::Result<String> {
-    Ok(launch::file::read_text(reader)?)
 }

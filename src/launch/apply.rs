@@ -21,15 +21,13 @@ type Reading = Vec<(String, String, Option<String>)>;
 
 #[derive(Clone)]
 pub struct Editor {
-    /// The text had pasting damage, which is mended.
-    pub mends_paste: bool,
     /// An edit is refused if it reaches another engine too, as through a shared variable or YAML anchor.
     pub keeps_other_engines: bool,
     original: Rc<str>,
     /// Each of its files ends with a newline, which the original's may not.
     text: String,
     blanks: Vec<String>,
-    version: Option<Version>,
+    pub version: Option<Version>,
     engine: Option<usize>,
 }
 
@@ -38,11 +36,10 @@ impl Editor {
     pub fn new(original: &str, version: Option<Version>) -> Option<Self> {
         let document = read(original);
         let is_launch = document.groups.len() + document.entries.len() + document.slots.len() > 1;
-        let mends_paste = !document.repairs.is_empty();
         let mended = spliced(original, document.repairs).filter(|_| document.is_editable && is_launch)?;
         let text = at_open_ends(&mended, original, |file| format!("{file}\n"));
         let (original, blanks) = (original.into(), Vec::new());
-        Some(Self { mends_paste, keeps_other_engines: false, original, text, blanks, version, engine: None })
+        Some(Self { keeps_other_engines: false, original, text, blanks, version, engine: None })
     }
 
     pub fn text(&self) -> &str {

@@ -27,3 +27,10 @@ pub fn files(text: &str) -> impl Iterator<Item = (&str, Span)> {
 pub fn own_text(text: &str) -> &str {
     text.split_once(MARK).map_or(text, |(own, _)| own)
 }
+
+/// The attached file that a line of the whole text is in, if any, and its line there. Lines count from 1.
+pub fn locate(text: &str, line: u64) -> (Option<&str>, u64) {
+    let lines_before = |(name, span): (_, Span)| (name, text[..span.start].matches('\n').count() as u64);
+    let file = files(text).skip(1).map(lines_before).take_while(|&(_, before)| before < line).last();
+    file.map_or((None, line), |(name, before)| (Some(name), line - before))
+}

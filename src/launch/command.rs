@@ -10,7 +10,7 @@ use super::{docker, engine, image, slurm, verl};
 use crate::settings;
 
 /// Programs that run the rest of their arguments.
-const WRAPPERS: [&str; 18] = [
+const WRAPPERS: [&str; 24] = [
     "sudo",
     "env",
     "nohup",
@@ -29,6 +29,12 @@ const WRAPPERS: [&str; 18] = [
     "conda",
     "micromamba",
     "tini",
+    "dumb-init",
+    "gosu",
+    "nsys",
+    "ncu",
+    "py-spy",
+    "opentelemetry-instrument",
 ];
 const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
 const LAUNCHERS: [&str; 14] = [

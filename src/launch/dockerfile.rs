@@ -51,7 +51,7 @@ fn last_stage<'i, 'a>(
         words.retain(|word| !word.text().starts_with("--"));
         if base.as_ref().is_none_or(|base| words.get(2).is_some_and(|name| name.text() == base.text())) {
             base = Some(words.first()?.clone());
-            stages.push(&stage[1..]);
+            stages.push(stage);
         }
     }
     Some((base?, stages.into_iter().rev().flatten().collect()))
@@ -79,7 +79,12 @@ fn read_stage(document: &mut Document, base: &Word, stage: &[&Instruction], mut 
         }
     }
     let last = |name| stage.iter().copied().rfind(|instruction| instruction.is(name));
-    let (entrypoint, command) = (last("ENTRYPOINT"), last("CMD"));
+    let entrypoint = last("ENTRYPOINT");
+    // An entrypoint drops the command that its stage inherits.
+    let own_stage = entrypoint.and_then(|entrypoint| {
+        stage.iter().rfind(|instruction| instruction.is("FROM") && instruction.lines.start < entrypoint.lines.start)
+    });
+    let command = last("CMD").filter(|command| own_stage.is_none_or(|from| from.lines.start < command.lines.start));
     let first_line = entrypoint.into_iter().chain(command).map(|instruction| instruction.lines.start).min();
     let end = stage.last().map_or(text.len(), |instruction| instruction.lines.end);
     let newline = if text[..first_line.unwrap_or(end)].ends_with('\n') { "" } else { "\n" };

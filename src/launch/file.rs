@@ -9,7 +9,7 @@ use std::{
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use similar::DiffTag;
 
-use super::LONGEST;
+use super::{LONGEST, attached, yaml};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -28,6 +28,24 @@ pub enum FileError {
 /// A launch's text, with LF line endings.
 pub fn read_text(reader: impl Read) -> Result<String, FileError> {
     decode(&read_bytes(reader)?)
+}
+
+/// The same for a file, with the files of variables that it refers to attached. One that cannot be
+/// read is left out, and its variables stay unknown.
+pub fn read_launch(path: &Path) -> Result<String, FileError> {
+    let text = read_text(File::open(path)?)?;
+    let read = |name: &str| {
+        let beside = Some(path.parent()?.join(name)).filter(|beside| beside.is_file())?;
+        (Path::new(name).is_relative() && !name.contains('\n')).then(|| read_text(File::open(beside).ok()?).ok())?
+    };
+    let mut all = text.clone();
+    for name in yaml::env_files(&text) {
+        all = attached::attach(&all, read(&name).as_deref().map(|variables| (name.as_str(), variables)));
+        if all.len() > LONGEST {
+            return Err(FileError::TooLong);
+        }
+    }
+    Ok(all)
 }
 
 fn read_bytes(reader: impl Read) -> io::Result<Vec<u8>> {

@@ -46,7 +46,7 @@ pub use shown::Edited;
 pub use spelling::{Spelled, Spelling, is_field, spell};
 
 pub use word::shell_word;
-pub use yaml::{env_files, syntax_error as yaml_error};
+pub use yaml::syntax_error as yaml_error;
 
 use self::document::Document;
 use self::excerpt::Excerpt;
@@ -55,6 +55,8 @@ use crate::settings::Version;
 
 /// No launch that a person wrote is longer.
 const LONGEST: usize = 1 << 20;
+/// Why a launch that `is_too_large` is refused.
+pub const TOO_LARGE: &str = "over the limit of 1,024 settings or commands in one script or YAML document";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
@@ -174,9 +176,10 @@ fn read(text: &str) -> Document<'_> {
     };
     let readers = [dockerfile::read, systemd::read, yaml::read, describe::read, python::read];
     let as_any = || readers.iter().find_map(|read| read(text)).unwrap_or_else(as_shell);
-    let document = (text.len() <= LONGEST).then(as_any).filter(|document| !document.is_too_large);
-    document.unwrap_or_else(|| {
-        let mut empty = Document::new("", Language::Shell);
+    let document = (text.len() <= LONGEST).then(as_any);
+    let language = document.as_ref().map_or(Language::Shell, |document| document.language);
+    document.filter(|document| !document.is_too_large).unwrap_or_else(|| {
+        let mut empty = Document::new("", language);
         empty.is_too_large = true;
         empty
     })

@@ -175,7 +175,9 @@ impl Writer<'_> {
         self.evidence(diagnosis);
         for paragraph in diagnosis.explanation.split("\n\n").filter(|paragraph| !paragraph.is_empty()) {
             self.page.gap();
-            self.page.wrapped("", "", paragraph);
+            for line in paragraph.lines() {
+                self.page.wrapped("", if line.starts_with("- ") { "  " } else { "" }, line);
+            }
         }
         self.page.gap();
         let shown = if self.page.style.verbose { usize::MAX } else { FIXES_SHOWN };
@@ -257,31 +259,33 @@ impl Writer<'_> {
             self.body(other);
         }
         let mut is_first = report.root().is_some();
-        let mut gap_once = |page: &mut Page| {
-            if std::mem::take(&mut is_first) {
+        let gap_once = |page: &mut Page, is_first: &mut bool| {
+            if std::mem::take(is_first) {
                 page.gap();
             }
         };
         for (label, role) in [("caused:", Role::Fallout), ("earlier:", Role::Earlier)] {
             let list: Vec<&Diagnosis> = report.with_role(role).collect();
             if !list.is_empty() {
-                gap_once(self.page);
+                gap_once(self.page, &mut is_first);
                 self.list(label, &list);
             }
         }
         let warnings: Vec<&Diagnosis> = report.with_role(Role::Warning).collect();
-        if self.page.style.verbose || self.one_launch {
+        // A launch has no timeline, and its warnings are what was asked for.
+        if self.page.style.verbose || report.timeline.is_empty() {
             for warning in warnings {
                 self.page.gap();
                 self.headline("warning", Color::Yellow, warning, "");
                 self.body(warning);
+                is_first = true;
             }
         } else if !warnings.is_empty() {
-            gap_once(self.page);
+            gap_once(self.page, &mut is_first);
             self.brief_warnings(&warnings);
         }
         for note in &report.notes {
-            gap_once(self.page);
+            gap_once(self.page, &mut is_first);
             self.page.wrapped("", "  ", &format!("{} {note}", self.page.strong("note:", Color::Blue)));
         }
         if let Some(correction) = &report.correction {

@@ -146,7 +146,7 @@ impl<'a> Names<'a> {
             own.extend(groups(patterns));
         }
         self.expressions(rule.when.iter().chain(rule.unless.iter()).chain(&rule.each), &own)?;
-        self.templates(rule.title.iter().chain(rule.explain.iter()).chain(&rule.at), &own)?;
+        self.templates(rule.title.iter().chain(rule.explain.iter()).chain(&rule.at).chain(rule.group.iter()), &own)?;
         rule.fixes.iter().try_for_each(|fix| self.check_fix(fix, &own))
     }
 

@@ -37,7 +37,9 @@ pub(super) fn nearest<'a>(
         let known = words(candidate);
         let edits = strsim::osa_distance(&letters, &known.concat());
         let score = if edits <= allowed { edits } else { loose_match(&typed, &known)? + 3 };
-        (sense(&typed) == sense(&known)).then_some((score, candidate))
+        // A whole word more is no slip: `--cpu-distributed-timeout-seconds` is a flag of its own.
+        let adds_word = typed.len() > known.len() && known.iter().all(|word| typed.contains(word));
+        (!adds_word && sense(&typed) == sense(&known)).then_some((score, candidate))
     });
     scored.min_by_key(|&(score, candidate)| (score, is_gone(candidate))).map(|(_, candidate)| candidate)
 }

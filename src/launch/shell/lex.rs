@@ -131,7 +131,7 @@ fn ends_word(c: char) -> bool {
 fn placeholder(input: &str) -> Parsed<'_, &str> {
     let words = |marks: &'static str| {
         let text = take_while_m_n(1, 80, move |c: char| c.is_alphanumeric() || " _-".contains(c) || marks.contains(c));
-        verify(text, |text: &str| text.starts_with(char::is_alphabetic) && !text.ends_with(' '))
+        verify(text, |text: &str| text.starts_with(char::is_alphanumeric) && !text.ends_with(' '))
     };
     let braced = verify(words(""), |text: &str| text.contains(' '));
     recognize(alt((delimited(char('<'), words("./:"), char('>')), delimited(char('{'), braced, char('}')))))

@@ -11,7 +11,7 @@ use super::tree::{Kind as NodeKind, Node};
 use crate::launch::dialect::Platform;
 use crate::launch::document::Document;
 use crate::launch::excerpt::Splice;
-use crate::launch::spelling::Kind;
+use crate::launch::spelling::{self, Kind};
 use crate::launch::word::Word;
 use crate::launch::{engine, image, shell, units};
 
@@ -83,7 +83,10 @@ fn read_service<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<No
 }
 
 fn environment<'a>(document: &mut Document<'a>, file: File<'a>, service: &Rc<Node>, values: &Interpolation) {
-    for Assignment { name, value, lines } in env_files(service).flat_map(|name| dotenv::assignments(file.text, name)) {
+    // Such a file often serves a whole project, so only the stack's own variables are taken from it.
+    let is_wanted = |one: &Assignment| spelling::is_stack_variable(&one.name) || one.name.ends_with("_VISIBLE_DEVICES");
+    let assignments = env_files(service).flat_map(|name| dotenv::assignments(file.text, name));
+    for Assignment { name, value, lines } in assignments.filter(is_wanted) {
         document.variable(&name, &values.value(value), 0, Some(Splice::delete(lines)));
     }
     let environment = service.get(&["environment"]);

@@ -154,9 +154,10 @@ fn field<'a>(
     });
 }
 
-/// What is wrong with a text that is meant as a manifest or a Compose file, but is not YAML.
-pub fn syntax_error(text: &str) -> Option<String> {
-    text.lines().find(|line| line.starts_with("apiVersion:") || line.starts_with("services:"))?;
+/// The line and the reason, for a text that is meant as a manifest, Compose file or Helm values but is not YAML.
+pub fn syntax_error(text: &str) -> Option<(u64, String)> {
+    let keys = ["apiVersion:", "services:", "servingEngineSpec:", "modelArtifacts:"];
+    text.lines().find(|line| keys.iter().any(|key| line.starts_with(key)))?;
     let error = tree::tolerated(text).err()?;
-    Some(format!("line {}: {}", error.marker().line(), error.info()))
+    Some((error.marker().line() as u64, error.info().to_owned()))
 }

@@ -70,6 +70,8 @@ pub struct Rule {
     pub source: String,
     pub each: Option<String>,
     pub at: Option<String>,
+    #[serde(default)]
+    pub group: Lazy<Texts>,
     #[serde(default, rename = "fix")]
     pub fixes: Lazy<Vec<Fix>>,
     #[serde(default, rename = "example")]
