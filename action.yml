@@ -28,9 +28,9 @@ inputs:
     description: "A token with `actions: read`, to read jobs' logs"
     default: ${{ github.token }}
   check:
-    description: A manifest, Compose file or script to check before it is run, in place of a log
+    description: A launch, or a folder of them, to check before it is run, in place of a log
   vllm:
-    description: For `check`, the vLLM release that will run it, where no image tag says
+    description: For `check`, the vLLM release that will run it, whatever an image tag says
   gpu:
     description: For `check`, the GPU that it will run on
   launch:

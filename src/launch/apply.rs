@@ -148,7 +148,9 @@ impl Editor {
             before.iter().filter(|(found, ..)| found == name).map(|(_, spelled, _)| spelled).collect();
         let keeps_the_rest = before.iter().all(|old| {
             let is_edited = old.0 == name || old.1 == name || spellings.contains(&&old.1);
-            let carries_flags = old.0 == nim::PASSTHROUGH || name == nim::PASSTHROUGH;
+            let holds_flags =
+                spelling::kind(&old.0) == Kind::Variable && old.2.as_ref().is_some_and(|value| value.starts_with("--"));
+            let carries_flags = holds_flags || old.0 == nim::PASSTHROUGH || name == nim::PASSTHROUGH;
             is_edited || carries_flags || after.contains(old)
         });
         let took_effect = match to {
