@@ -130,7 +130,8 @@ fn a_launchs_faults_are_annotated_on_their_lines_ten_at_most() {
     let annotations = annotations(&stdout);
     assert_eq!(annotations.len(), 10, "{stdout}");
     assert!(annotations[0].contains(",file=a%2Cb.sh,line=2::"), "{stdout}");
-    assert_eq!(job.read("summary").matches("\n### also: ").count(), 11);
+    assert!(annotations[9].contains(",line=11::"), "{stdout}");
+    assert_eq!(job.read("summary").matches(" takes `--no-such-flag-").count(), 12);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Change, Diagnosis, Outcome, Report, Role, clean,
+    Change, Diagnosis, Evidence, Outcome, Report, Role, clean,
     human::{self, Style},
     markdown::{self, text::disarm},
     words::shorten,
@@ -84,9 +84,21 @@ impl<'a> Step<'a> {
     }
 
     fn diagnosis(&mut self, level: Level, report: &Report, diagnosis: &Diagnosis) -> io::Result<()> {
+        self.diagnosis_at(level, report, diagnosis, diagnosis.evidence.first())?;
+        // Each line of a launch's diagnosis is a finding of its own.
+        let mut more = diagnosis.evidence.iter().skip(1).filter(|_| is_of_a_launch(report));
+        more.try_for_each(|evidence| self.diagnosis_at(level, report, diagnosis, Some(evidence)))
+    }
+
+    fn diagnosis_at(
+        &mut self,
+        level: Level,
+        report: &Report,
+        diagnosis: &Diagnosis,
+        evidence: Option<&Evidence>,
+    ) -> io::Result<()> {
         let title = diagnosis.title.replace('`', "");
         let mut lines = vec![diagnosis.title.clone()];
-        let evidence = diagnosis.evidence.first();
         lines.extend(evidence.map(|one| format!("{}:{}: {}", one.source, one.line, shorten(&one.text, 500))));
         if let Some(fix) = diagnosis.fixes.first() {
             lines.push(format!("fix: {}", fix.summary));
