@@ -87,7 +87,8 @@ impl<W: Write> Printer<'_, W> {
         let lines = block.text.strip_suffix(b"\n").unwrap_or(block.text).split(|&byte| byte == b'\n');
         for (offset, line) in (0..).zip(lines) {
             let number = block.first_line + if block.one_line { 0 } else { offset };
-            parser.line(number, line, &mut |event| self.event(block.container, &event));
+            let line = self.masked(block.container, line);
+            parser.line(number, line.as_bytes(), &mut |event| self.event(block.container, &event));
         }
         self.attempt(W::flush);
     }
@@ -100,18 +101,26 @@ impl<W: Write> Printer<'_, W> {
         self.attempt(W::flush);
     }
 
+    /// Lines are masked before they are parsed, since events do not come in the order of their lines.
+    fn masked(&mut self, container: &str, line: &[u8]) -> String {
+        let line = input::to_text(line);
+        let (_, message) = parse::split_prefix(&line);
+        let start = nom::Offset::offset(&*line, message);
+        let spans = self.lines.entry(container.to_owned()).or_default().find(message);
+        safe::masked(&line, spans.into_iter().map(|span| start + span.start..start + span.end)).into_owned()
+    }
+
     fn event(&mut self, container: &str, event: &parse::Event<'_>) {
-        let lines = self.lines.entry(container.to_owned()).or_default();
         let container = Some(Text(container)).filter(|_| !container.is_empty());
         let event = match event {
             parse::Event::Record(record) => Event::Record {
                 line: record.line,
                 container,
                 writer: Writer::from(&record.prefix),
-                message: masked(lines, record.message),
+                message: Text(record.message),
             },
             parse::Event::Exception(exception) => {
-                Event::Exception { container, exception: Exception::new(exception, None, lines) }
+                Event::Exception { container, exception: Exception::new(exception, None) }
             }
         };
         self.attempt(|out| {
@@ -127,10 +136,6 @@ impl<W: Write> Printer<'_, W> {
             self.failure.get_or_init(|| error);
         }
     }
-}
-
-fn masked(lines: &mut safe::Lines, line: &str) -> String {
-    lines.mask(&safe::printable(line)).into_owned()
 }
 
 /// Log text, which is written with its secrets masked and its control characters dropped.
@@ -151,7 +156,7 @@ enum Event<'a> {
         container: Option<Text<'a>>,
         #[serde(flatten)]
         writer: Writer<'a>,
-        message: String,
+        message: Text<'a>,
     },
     Exception {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -206,8 +211,8 @@ struct Exception<'a> {
     #[serde(flatten)]
     writer: Writer<'a>,
     r#type: Option<Text<'a>>,
-    message: Option<String>,
-    detail: Vec<String>,
+    message: Option<Text<'a>>,
+    detail: Vec<Text<'a>>,
     frames: Vec<Frame<'a>>,
     chain: Vec<Exception<'a>>,
 }
@@ -222,7 +227,7 @@ struct Frame<'a> {
 }
 
 impl<'a> Exception<'a> {
-    fn new(exception: &'a parse::Exception, link: Option<Link>, lines: &mut safe::Lines) -> Self {
+    fn new(exception: &'a parse::Exception, link: Option<Link>) -> Self {
         let frame = |frame: &'a parse::Frame| Frame {
             file: Text(&frame.file),
             line: frame.line,
@@ -241,10 +246,10 @@ impl<'a> Exception<'a> {
             first_line: exception.first_line,
             writer: Writer::from(&exception.prefix()),
             r#type: Some(Text(&exception.type_name)).filter(|name| !name.0.is_empty()),
-            message: stated.map(|line| masked(lines, &line.text)),
-            detail: exception.lines.iter().skip(1).map(|line| masked(lines, &line.text)).collect(),
+            message: stated.map(|line| Text(&line.text)),
+            detail: exception.lines.iter().skip(1).map(|line| Text(&line.text)).collect(),
             frames: exception.frames.iter().map(frame).collect(),
-            chain: exception.chain.iter().map(|(link, member)| Self::new(member, Some(*link), lines)).collect(),
+            chain: exception.chain.iter().map(|(link, member)| Self::new(member, Some(*link))).collect(),
         }
     }
 }

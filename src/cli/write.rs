@@ -1,10 +1,14 @@
 //! `--write`: saves a report's corrected launch in the file that it was read from.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    io::{self, IsTerminal},
+    path::Path,
+};
 
 use anyhow::{Context, bail};
 
-use super::{Options, complain};
+use super::{Format, Options, complain};
 use crate::{
     launch::file,
     report::{Correction, EditedFile, Outcome, Report, words::counted},
@@ -30,11 +34,19 @@ impl Options {
     }
 
     /// With `--write`, makes the report's fix in the launch at `path`, and says what was done.
+    /// Without it, a person at a terminal is told that it would.
     pub fn write_back(&self, report: &Report, path: Option<&Path>) -> anyhow::Result<()> {
-        let Some(path) = path.filter(|_| self.write) else { return Ok(()) };
+        let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return Ok(()) };
+        if !self.write {
+            let is_read = self.format == Format::Human && io::stdout().is_terminal();
+            if is_read && path.is_file() && matches!(writable(report), Ok(Some(_))) {
+                complain(&format!("`--write` makes this change in {}", path.display()));
+            }
+            return Ok(());
+        }
         let refused = |path: &Path| format!("--write: {} is unchanged", path.display());
         let Some(Correction { diff, files, .. }) = writable(report).with_context(|| refused(path))? else {
-            complain(&format!("{} is unchanged: there is nothing to fix", path.display()));
+            complain(&format!("{} is unchanged: it has nothing left to fix", path.display()));
             return Ok(());
         };
         for EditedFile { name, before, after } in &files.0 {
@@ -48,10 +60,11 @@ impl Options {
     }
 }
 
-/// That of `check`, or else that of the root cause's first fix. None if nothing is wrong.
+/// That of `check`, or else that of the root cause's first fix. None if there is nothing to change.
 fn writable(report: &Report) -> anyhow::Result<Option<&Correction>> {
     let fix = report.root().and_then(|root| root.fixes.first());
     let reason = match (report.correction.as_ref().or(fix.and_then(|fix| fix.correction.as_ref())), fix) {
+        (Some(correction), _) if correction.diff.is_empty() => return Ok(None),
         (_, Some(fix)) if fix.not_applied.is_some() => {
             fix.not_applied.as_deref().unwrap_or_default().trim_end_matches('.')
         }

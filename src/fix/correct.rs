@@ -4,7 +4,7 @@ use crate::{
     check,
     facts::Deployment,
     launch::{Edit, Editor, Launch},
-    report::{Fix, FurtherFix},
+    report::{Correction, Fix, FurtherFix},
 };
 
 /// Mending one fault can uncover another, such as a flag that needs a companion.
@@ -19,6 +19,11 @@ pub fn correct(fix: &mut Fix, edits: &[Edit], deployment: &Deployment) {
              or port; make the changes to that one.",
             launch.engines
         ));
+    }
+    if edits.iter().all(|edit| is_made_since(edit, deployment)) {
+        fix.not_applied = Some("your launch already has this change, so the log is of an earlier start.".to_owned());
+        fix.correction = Some(Correction::default());
+        return;
     }
     let Some(mut editor) = launch.edit(deployment.version(), edits, deployment.dialect()) else { return };
     let (further, left) = mend_the_rest(&mut editor, launch, edits, deployment);
@@ -37,6 +42,17 @@ pub fn correct(fix: &mut Fix, edits: &[Edit], deployment: &Deployment) {
             .map(|name| format!("if the container `{name}` still exists, remove it first, since its name is taken.")),
     );
     (fix.launch, fix.correction) = (edited.whole(), Some(correction));
+}
+
+/// The launch has this value and the log shows another: the fix has been made, and not yet tried.
+pub fn is_made_since(edit: &Edit, deployment: &Deployment) -> bool {
+    let Some((launch, to)) = deployment.launch.as_deref().zip(edit.to.as_deref()) else { return false };
+    let is_launched = launch.get(&edit.setting).is_some_and(|own| own.is_argument && own.value.as_deref() == Some(to));
+    is_launched && launch.is_given && launch.is_editable && launch.starts_engine() && {
+        let log = Deployment::new(&deployment.catalogue, deployment.facts.clone(), None);
+        let logged = log.setting(&edit.setting).filter(|logged| !logged.assumed);
+        logged.map_or(log.knows_every_argument(), |logged| !logged.equals(to))
+    }
 }
 
 /// Makes the first fix of each failure that `check` finds in the engine. Gives those, and the titles of the others.

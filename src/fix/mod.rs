@@ -76,7 +76,7 @@ fn compute_one(written: &rules::Fix, scope: &Arc<Scope>) -> Option<Computed> {
     let (deployment, values) = (&scope.context.deployment, scope.as_value());
     let mut edits = edits_of(written, &values)?;
     let asks_for_changes = !edits.is_empty() || written.changes.is_some();
-    edits.retain(|edit| changes_anything(edit, deployment));
+    edits.retain(|edit| changes_anything(edit, deployment) || correct::is_made_since(edit, deployment));
     let packages = packages_of(written, &values)?;
     if asks_for_changes && edits.is_empty() && packages.is_empty() {
         return None;

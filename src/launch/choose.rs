@@ -97,7 +97,8 @@ impl Launch {
             keep_best(&mut engines, |engine| engine.fit(name, value.as_deref()));
         }
         let Some(last) = engines.last() else { return self.clone() };
-        let mut launch = Self { is_editable: self.is_editable, ..Self::of(&document, Some(last.index)) };
+        let mut launch =
+            Self { is_editable: self.is_editable, is_given: self.is_given, ..Self::of(&document, Some(last.index)) };
         let is_other_model = last.fit("--model", logged[0].1.as_deref()) == Fit::Differs;
         launch.is_engine_unknown =
             engines.len() > 1 || (is_other_model && !is_named && last.named_in(clues.source) == 0);

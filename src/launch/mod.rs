@@ -69,6 +69,8 @@ pub struct Launch {
     pub gpu_count: Option<u32>,
     /// How many servers or `LLM(...)` calls it starts.
     pub engines: usize,
+    /// The user gave it, and it was not found in a log.
+    pub is_given: bool,
     /// Which of them it is about, from 0; `None` means the last.
     pub engine: Option<usize>,
     /// It starts several engines, and the log could be of more than one.
@@ -188,7 +190,8 @@ fn read(text: &str) -> Document<'_> {
 impl Launch {
     /// Reads a launch that the user gave. What is not understood has no settings.
     pub fn parse(text: &str) -> Self {
-        Self::of(&read(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n")), None)
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self { is_given: true, ..Self::of(&read(&text), None) }
     }
 
     /// Reads a command that was seen in a log. Its text is rebuilt, so that nothing in it can run.
@@ -227,6 +230,7 @@ impl Launch {
             |group: &document::Group| group.names.first().filter(|_| group.platform == Some(Platform::Docker)).cloned();
         let mut launch = Self {
             engine,
+            is_given: false,
             is_engine_unknown: false,
             taken_name: document.inherited(focus, docker_name).filter(|_| !is_freed),
             settings: document.in_force(focus).iter().map(setting).collect(),

@@ -3,15 +3,16 @@
 //! Finding and replacing are apart. Anything may point at a secret, but only the launch's own language
 //! writes the reference, and where it has none there is no launch to print.
 
-use super::document::Document;
+use super::document::{Document, Entry};
 use super::excerpt::{Span, Splice, spliced};
 use super::{Language, attached, python, read, shell, spelling, yaml};
 use crate::safe::{self, Known, Secret};
 
-/// Words in the name of a value that looks random and is no secret.
-const IDENTIFIERS: &str = "adapter branch build cert certificate checkout checksum ckpt checkpoint commit devices digest \
-    dir etag fingerprint gpu gpus hash host id ids image job label md model name node path profile pub public ref rev \
-    revision run seed sha snapshot tag tokenizer uid uuid ver version";
+/// Words in the name of a value that may look like anything.
+const PLACES: &str = "adapter cert certificate checkpoint ckpt dir image model path pub public tokenizer";
+/// Words in the name of a digest or UUID that is no secret.
+const IDENTIFIERS: &str = "branch build checkout checksum commit devices digest etag fingerprint gpu gpus hash host id \
+    ids job label md name node profile ref rev revision run seed sha snapshot tag uid uuid ver version";
 
 /// In order, with none that overlap.
 fn find(text: &str, document: &Document) -> Vec<Secret> {
@@ -57,14 +58,14 @@ fn name_before(text: &str, at: usize) -> &str {
     words.find(|word| word.contains(char::is_alphabetic) && *word != "value").unwrap_or_default()
 }
 
-fn is_identifier_name(name: &str) -> bool {
-    !safe::is_secret_name(name) && safe::words_of(name).iter().any(|word| safe::is_among(IDENTIFIERS, word))
+/// Whether the name says what a value is, so that its looks do not count.
+fn explains(name: &str, is_digest: bool) -> bool {
+    let is_telling = |word: &String| safe::is_among(PLACES, word) || (is_digest && safe::is_among(IDENTIFIERS, word));
+    !safe::is_secret_name(name) && safe::words_of(name).iter().any(is_telling)
 }
 
 /// No list of names is complete, so what looks random is a secret too, unless it says what it is.
 fn random(text: &str, document: &Document) -> Vec<Secret> {
-    let identifiers = document.entries.iter().filter(|entry| is_identifier_name(&entry.name));
-    let identifiers: Vec<&str> = identifiers.filter_map(|entry| entry.value.as_deref()).collect();
     let is_secret = |span: &Span| {
         let (before, token, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
         let is_digest = safe::is_hexadecimal(token) && token.len() >= 32;
@@ -77,11 +78,18 @@ fn random(text: &str, document: &Document) -> Vec<Secret> {
         let name = name_before(text, span.start);
         // A bare digest is mostly a revision, so it counts only as a value that is given to a name.
         let is_given = before.trim_end_matches([' ', '"', '\'']).ends_with(['=', ':']) || name.starts_with('-');
+        let is_its_setting = |entry: &Entry| {
+            let is_value = |value: &str| value == token || (value.contains(token) && !value.contains(' '));
+            entry.value.as_deref().is_some_and(is_value)
+                && explains(&entry.name, is_digest)
+                && (is_given || token.contains('/'))
+        };
         let is_tag = before.ends_with(':') && !name.starts_with(char::is_uppercase) && is_digest;
-        (!is_digest || is_given)
+        let is_in_comment = || before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'));
+        (!is_digest || (is_given && !(before.ends_with(": ") && is_in_comment())))
             && !(is_in_path || is_in_url || is_tag || has_extension && token.contains('/'))
-            && !(is_identifier_name(name) && (is_given || is_digest))
-            && !identifiers.iter().any(|identifier| identifier.contains(token))
+            && !(explains(name, is_digest) && (is_given || is_digest))
+            && !document.entries.iter().any(is_its_setting)
     };
     tokens(text).filter(is_secret).map(|span| Secret::new(span.clone(), name_before(text, span.start))).collect()
 }
@@ -129,7 +137,8 @@ fn references(text: &str, secrets: &[Secret]) -> Vec<Reference> {
     let mut references: Vec<Reference> = Vec::new();
     for Secret { span, name } in secrets {
         let same = references.iter().find(|earlier| text[earlier.span.clone()] == text[span.clone()]);
-        let usual = Some(spelling::secret_variable(name)).filter(|usual| safe::is_secret_name(usual) || usual == name);
+        let usual = Some(spelling::secret_variable(name).to_ascii_uppercase())
+            .filter(|usual| safe::is_secret_name(usual) || usual == name);
         let usual = usual.unwrap_or_else(|| "SECRET".to_owned());
         let is_free = |variable: &String| {
             let is_set = [format!("{variable}="), format!("{variable}:")].iter().any(|sign| text.contains(sign));

@@ -74,6 +74,9 @@ impl Page {
     }
 
     pub fn correction(&mut self, title: &str, correction: &Correction, launch: Option<&EditedLaunch>) {
+        if correction.diff.is_empty() {
+            return;
+        }
         self.gap();
         for further in &correction.further {
             self.wrapped("", "  ", &format!("{} {}", self.strong("also needed:", Color::Cyan), further.title));

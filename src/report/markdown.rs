@@ -138,6 +138,9 @@ fn fix(label: &str, fix: &Fix) -> String {
 /// The further changes and notes, and then a single command whole or else a unified diff with no context.
 fn correction(title: &str, correction: &Correction, launch: Option<&EditedLaunch>) -> Vec<String> {
     let mut parts = Vec::new();
+    if correction.diff.is_empty() {
+        return parts;
+    }
     for further in &correction.further {
         let lines = further.changes.iter().flat_map(Change::diff).map(|(sign, line)| format!("{sign} {line}"));
         let diff = block("diff", &lines.collect::<Vec<_>>().join("\n"));

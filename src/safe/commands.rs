@@ -45,11 +45,19 @@ pub fn secrets_after(text: &str, word: Range<usize>) -> Vec<Secret> {
             let skipped = 2 + usize::from(written(index)[2..].starts_with('='));
             found.push(unquoted(text, argument.start + skipped..argument.end));
         } else if is_positional && !["-u", "--username", "--host"].contains(&previous) {
-            let is_call = text[word.end..].starts_with('(') && text[..argument.start].ends_with(['"', '\'']);
-            let is_key = (owner.is_some() || is_call) && values::is_odd(written(index));
-            let is_address = written(index).contains(['.', '/', '=', '`', '(', '[']);
-            found
-                .extend(((is_key || values::looks_generated(written(index))) && !is_address).then(|| argument.clone()));
+            let is_call = text[word.end..].starts_with('(');
+            let keyword = written(index).strip_prefix("key=").filter(|_| is_call);
+            let value =
+                keyword.map_or(argument.clone(), |value| unquoted(text, argument.end - value.len()..argument.end));
+            let (key, is_last) = (&text[value.clone()], index + 1 == arguments.len());
+            let is_key = match is_call {
+                true => text[..value.start].ends_with(['"', '\'']) && (is_last || keyword.is_some()),
+                false if owner.is_some() => values::is_odd(key) || (is_last && key.len() >= 10),
+                false => values::looks_generated(key),
+            };
+            let is_address =
+                key.contains("://") || key.contains(['.', '`', '(', '[']) || key.trim_end_matches('=').contains('=');
+            found.extend((is_key && !is_address).then_some(value));
         }
         if command == "sshpass" && !found.is_empty() {
             break;

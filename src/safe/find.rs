@@ -51,15 +51,15 @@ pub fn merged(mut secrets: Vec<Secret>) -> Vec<Secret> {
 }
 
 fn find_through(text: &str, levels: usize) -> Vec<Secret> {
-    let (mut found, mut at) = (Vec::new(), 0);
+    let (mut found, mut at) = (Vec::<Secret>::new(), 0);
+    // The secrets before this one lie behind `at`.
+    let mut ahead = 0;
     while let Some(word) = next_word(text, at) {
+        ahead += found[ahead..].iter().take_while(|secret| secret.span.end <= word.start).count();
         at = word.end;
-        for secret in secrets_at(text, word) {
-            // The words between a name and a distant value have to be looked at too.
-            if !text[at.min(secret.span.start)..secret.span.start].contains(is_word) {
-                at = at.max(secret.span.end);
-            }
-            found.push(secret);
+        match found.get(ahead).filter(|secret| secret.span.start < word.end) {
+            Some(secret) => at = at.max(secret.span.end),
+            None => found.extend(secrets_at(text, word)),
         }
     }
     if let Some(unescaped) = (levels > 0).then(|| Unescaped::of(text)).flatten() {
@@ -99,7 +99,7 @@ fn secrets_at(text: &str, word: Range<usize>) -> Vec<Secret> {
     } else if name.ends_with("-----BEGIN") {
         (private_key(text, word.end), "PRIVATE_KEY")
     } else if is_parameter && (is_among(SIGNED_PARAMETERS, name) || names::is_secret_name(name)) {
-        (Some(span(text, word.end + 1, |c| !c.is_whitespace() && !"&#\"'<>\\)]".contains(c))), name)
+        (Some(span(text, word.end + 1, |c| !c.is_whitespace() && !"&\"'<>\\)]".contains(c))), name)
     } else {
         let mut found = commands::secrets_after(text, word.clone());
         found.extend(named::secrets_after(text, word));

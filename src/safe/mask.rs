@@ -90,7 +90,9 @@ impl Lines {
         self.context.push_str(line);
         let spans = find(&self.context).into_iter().filter(|secret| secret.span.end > start);
         let spans: Vec<_> = spans.map(|secret| secret.span.start.max(start) - start..secret.span.end - start).collect();
-        let is_all_secret = matches!(&spans[..], [only] if !line[..only.start].contains(char::is_alphanumeric));
+        let is_blank = |text: &str| !text.contains(char::is_alphanumeric);
+        let is_all_secret =
+            matches!(&spans[..], [only] if is_blank(&line[..only.start]) && is_blank(&line[only.end..]));
         self.context.truncate(if is_all_secret { start } else { 0 });
         // Only a line with no secret of its own can have left a name open, or one that goes on.
         let is_open = spans.is_empty() || line.ends_with('\\');
@@ -99,9 +101,5 @@ impl Lines {
             self.context.push('\n');
         }
         spans
-    }
-
-    pub fn mask<'t>(&mut self, line: &'t str) -> Cow<'t, str> {
-        masked(line, self.find(line))
     }
 }

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 pub use find::{Secret, find, merged};
 pub use mask::{Known, Lines, MASK, mask, masked};
 pub use names::{is_among, is_secret, is_secret_name, words_of};
-pub use values::{is_hexadecimal, is_path, is_placeholder, looks_random};
+pub use values::{is_hexadecimal, is_path, is_placeholder, looks_generated, looks_random};
 
 /// Drops escape sequences, control characters and marks that reorder text. A newline is kept,
 /// and a tab becomes a space.

@@ -74,6 +74,10 @@ fn default_at(text: &str, start: usize) -> Option<Range<usize>> {
     Some(span(text, from, |c| !"${}\n".contains(c))).filter(|default| text[default.end..].starts_with('}'))
 }
 
+fn is_flag(name: &str) -> bool {
+    name.strip_prefix("--").is_some_and(|name| !name.starts_with('-'))
+}
+
 fn blanks(text: &str, from: usize) -> usize {
     span(text, from, |c| c == ' ' || c == '\t').end
 }
@@ -116,11 +120,14 @@ fn value_start(text: &str, word: Range<usize>) -> Option<(usize, Joint)> {
     } else if let Some(at) = after_key(text, next, "value") {
         // A Kubernetes variable, whose value follows its name under another key.
         Some((at, Joint::Certain))
-    } else if name.starts_with("--") && next > closed {
+    } else if is_flag(name) && next > closed && !text[word.end..].starts_with('`') {
         let item = if text[next..].starts_with("- ") { next + 2 } else { next };
         let is_code = is_quoted && rest.starts_with(',') && !text[item..].starts_with(QUOTES);
-        let is_flag = text[item..].trim_start_matches(QUOTES).starts_with('-');
-        (!is_flag && !is_code).then_some((item, Joint::Certain))
+        let is_next_flag = text[item..].trim_start_matches(QUOTES).starts_with('-');
+        // A list may have an item to a line, but a line of more words is another record.
+        let is_own_line = text[closed..next].contains('\n') && !text[closed..next].contains(['\\', ',']);
+        let is_record = is_own_line && item == next && text[value_at(text, item).end..].starts_with(' ');
+        (!is_next_flag && !is_code && !is_record).then_some((item, Joint::Certain))
     } else if is_quoted && rest.starts_with(',') {
         // `('NAME', 'value')`, but not a list of names.
         let at = next + usize::from(text[next..].starts_with('b'));
@@ -175,7 +182,7 @@ pub fn bare_value(text: &str, start: usize) -> Range<usize> {
 
 fn starts_setting(text: &str) -> bool {
     let name = span(text, 0, |c| c.is_ascii_alphabetic() || "_-.".contains(c));
-    let value = text[name.end..].strip_prefix('=');
+    let value = text[name.end..].strip_prefix(['=', ':']);
     !name.is_empty() && value.is_some_and(|value| value.starts_with(|c: char| c != '=' && !c.is_whitespace()))
 }
 
@@ -208,7 +215,11 @@ fn past_markers(text: &str, at: usize) -> usize {
     let marker = span(text, at, |c| is_word(c) || "&!|>+".contains(c));
     let (written, rest) = (&text[marker.clone()], &text[blanks(text, marker.end)..]);
     match written.trim_end_matches(['-', '+']) {
-        "|" | ">" if rest.starts_with('\n') => separators(text, marker.end),
+        "|" | ">" if rest.starts_with('\n') => {
+            // In a stream, the line after the header may already be the next key.
+            let first = separators(text, marker.end);
+            if text[span(text, first, |c| !c.is_whitespace())].ends_with(':') { at } else { first }
+        }
         "" if written.is_empty() && rest.starts_with('\n') => {
             let next = separators(text, marker.end);
             let item = next + if text[next..].starts_with("- ") { 2 } else { 0 };
@@ -252,6 +263,8 @@ fn values_from(text: &str, word: Range<usize>, secrecy: Secrecy, at: usize, join
             let is_unquoted_word = || values::is_prose(written) || is_code(name, written);
             (is_certain || is_value(text, name, &value))
                 && (value.is_quoted || !is_unquoted_word())
+                // The quote closed the name's own string, or a shell's array opens.
+                && !written.starts_with([' ', ';', ',', ')']) && !written.starts_with("(-")
                 && names::holds_secret(name, secrecy, written)
         };
         if (written.len() > LONGEST_EXAMINED && !written.contains(' ') && joint != Joint::Loose) || is_believed() {
@@ -277,10 +290,12 @@ fn is_another_key(text: &str, value: &Value) -> bool {
     let is_last = after.is_empty() || after.starts_with(['-', ']']) || text[value.end..].starts_with('\n');
     key.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '$')
         && !key.contains(['>', '<', ':', ' '])
-        && !key.split_once('=').is_some_and(|(name, rest)| is_variable(name) || rest.contains(|c| c != '='))
-        && (!is_file || values::looks_random(key))
+        && !key
+            .split_once('=')
+            .is_some_and(|(name, rest)| is_variable(name) && name.contains('_') || rest.contains(|c| c != '='))
+        && (!is_file || (values::looks_generated(key) && !key.contains(['.', '-'])))
         && !values::is_prose(key)
-        && (value.is_quoted || values::is_odd(key) || is_last)
+        && (value.is_quoted || values::is_odd(key) || is_last || key.len() >= 10)
 }
 
 /// What is secret of `Authorization: Scheme value` or `Cookie: a=b; c=d`.
@@ -321,7 +336,7 @@ fn is_code(name: &str, value: &str) -> bool {
     let is_lower = !path.contains(|c: char| c.is_ascii_uppercase());
     let is_called = value[path.len()..].starts_with(['(', '[']) && path.len() > 2 && !values::looks_generated(value);
     let is_attribute =
-        ["self.", "args.", "config.", "cfg.", "envs.", "settings."].iter().any(|of| path.starts_with(of));
+        ["self.", "args.", "config.", "cfg.", "env.", "envs.", "settings."].iter().any(|of| path.starts_with(of));
     let is_namesake = is_lower && path.strip_suffix(name).is_some_and(|of| of.is_empty() || of.ends_with(['_', '.']));
     let is_passed_on = path == value && (is_attribute || (is_namesake && !names::is_password(value)));
     !is_variable(name) && !name.starts_with('-') && (is_called || is_passed_on)

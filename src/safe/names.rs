@@ -23,7 +23,7 @@ const TEXT_TOKENS: &str = "added audio boi bos cls current decoded draft each en
     implicit input invalid last mask new next output pad per placeholder sep special start stop think unexpected unk \
     unknown video vision";
 /// Words before `key` that make it a key to look something up by.
-const LOOKUP_KEYS: &str = "answer cache column config content dict field foreign group hash idempotency index input \
+const LOOKUP_KEYS: &str = "affinity answer cache column config content dict field foreign group hash idempotency index input \
     label lookup map message metadata metric object output partition primary prompt pub public query reward routing \
     shard sort text topology";
 /// Words that say, after a secret's name, that the value is something about the secret.

@@ -1,36 +1,87 @@
 use super::*;
 
-/// Each `@@` is a secret; they are put in here so that no scanner takes this file for a leak.
+/// A form to a line. Each `@@` is a secret, so that no scanner takes the file for a leak.
+const FORMS: &str = include_str!("forms.txt");
+const OF_SEVERAL_LINES: [&str; 10] = [
+    "--api-key \\\n  @@ \\\n  @@ \\\n  --port 80",
+    "- --api-key\n- @@\n- @@\n- --port",
+    "Args:\n  --hf-token\n  @@\n  --port",
+    "- name: HF_TOKEN\n  value: @@\n- name: A\n  value: plain",
+    "{\n\"name\": \"HF_TOKEN\",\n\"value\": \"@@\"\n}",
+    "password: |\n  @@\nuser: me",
+    "password:\n  @@\nuser: me",
+    "api-key:\n  - @@\nport: 80",
+    "HF_TOKEN: &shared @@\nB: *shared",
+    "'api_key': [\n  '@@',\n  '@@'],",
+];
+
 #[test]
 fn secrets_are_masked_where_they_stand() {
-    for template in [
-        "vllm serve m --api-key @@ --port 80",
-        "--api-key=@@",
-        "--hf-token '@@' \\",
-        "--api-key \\\n  @@",
-        "['--api-key', '@@', '--port']",
-        "- --api-key\n- @@",
-        r#"[\"--api-key\", \"@@\"]"#,
-        "Namespace(api_key='@@', port=80)",
-        "{'api_key': ['@@', '@@'], 'port': 80}",
-        r#"{"accessToken":"@@"}"#,
-        r#"{\"api_key\": \"@@\"}"#,
-        "docker run -e HF_TOKEN=@@ -e \"NGC_API_KEY=@@\" image",
-        "os.environ[\"HF_TOKEN\"] = \"@@\"",
-        "      AWS_SECRET_ACCESS_KEY:  @@",
-        "- name: HF_TOKEN\n  value: @@",
-        r#"{"name": "VLLM_API_KEY", "value": "@@"}"#,
-        "password: @@",
-        "curl -H 'Authorization: Bearer @@' x",
-        "{'Authorization': 'Basic @@'}",
-        "sent Bearer @@",
-        "https://user:@@@host/path and redis://:@@@cache:6379",
-        "https://b.example/f?X-Amz-Credential=@@&X-Amz-Signature=@@&Expires=5",
-        "-----BEGIN RSA PRIVATE KEY-----@@-----END RSA PRIVATE KEY-----",
-        "api_key='@@",
+    let mut wrong = Vec::new();
+    for secret in ["s3cr3t-Value", "Zq7madeUP9secretK2x1", "correcthorse", "0f1e2d3c4b5a69788796a5b4c3d2e1f0"] {
+        for form in FORMS.lines().chain(OF_SEVERAL_LINES) {
+            let text = form.replace("@@", secret);
+            let mut lines = Lines::default();
+            let streamed: Vec<_> = text.lines().map(|line| masked(line, lines.find(line))).collect();
+            let results = [mask(&text).into_owned(), streamed.join("\n")];
+            wrong.extend(results.into_iter().filter(|masked| *masked != form.replace("@@", MASK)));
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn a_secret_is_masked_to_its_end() {
+    for (text, masked) in [
+        ("PASSWORD=ab&cd;ef,gh|ij next", "PASSWORD=*** next"),
+        ("PASSWORD=p@ss!w0rd#(1)x\"y next", "PASSWORD=*** next"),
+        ("{'password': 'it\\'s a phrase'}", "{'password': '***'}"),
+        ("password: correct horse battery # old", "password: *** # old"),
+        ("https://me:a/b+c@host/x", "https://me:***@host/x"),
+        ("AWS_SECRET_ACCESS_KEY=/wJal+rXUt/nFEMI7K", "AWS_SECRET_ACCESS_KEY=***"),
+        (
+            r#"{"auths": {"nvcr.io": {"auth": "JG9hdXRodG9rZW46eDlLcQ=="}}}"#,
+            r#"{"auths": {"nvcr.io": {"auth": "***"}}}"#,
+        ),
+        ("Cookie: session=abc; theme=dark", "Cookie: ***"),
+        ("failed with token Xk39dLq2Pz81Mn4Q again", "failed with token *** again"),
     ] {
-        let text = template.replace("@@", "s3cr3t-Value");
-        assert_eq!(mask(&text), template.replace("@@", MASK));
+        assert_eq!(mask(text), masked);
+    }
+}
+
+#[test]
+fn a_key_is_masked_though_other_lines_come_between_its_own() {
+    let mut lines = Lines::default();
+    let log = ["-----BEGIN PRIVATE KEY-----", "MIIEvQ+/", "step 5 done", "Ab==", "-----END PRIVATE KEY-----", "done"];
+    assert_eq!(log.map(|line| masked(line, lines.find(line))), [log[0], MASK, log[2], MASK, log[4], log[5]]);
+}
+
+#[test]
+fn a_known_secret_is_masked_again_unless_it_is_an_ordinary_word() {
+    let known = Known::new(["postgres", "llama3", "s3cr3t-Value"]);
+    assert_eq!(known.mask("postgres llama3-8b 'llama3' xs3cr3t-Valuex"), "postgres llama3-8b '***' x***x");
+}
+
+#[test]
+fn names_are_not_random_and_keys_are() {
+    for name in [
+        "Qwen/Qwen3-235B-A22B-Instruct-2507-FP8",
+        "Qwen2VLForConditionalGeneration",
+        "Qwen3VLMoeForCausalLM",
+        "P2pNcclConnector",
+        "llama3170binstructfp8",
+        "run20250101T120000Z",
+        "FFSFSSSFSSFFFSSSFFFSFSSS",
+        "0f1e2d3c4b5a69788796a5b4c3d2e1f0",
+    ] {
+        assert!(!looks_random(name), "{name}");
+    }
+    let mut random = fastrand::Rng::with_seed(7);
+    for (length, most_missed) in [(16, 50), (20, 10), (32, 2)] {
+        let keys = (0..1000).map(|_| (0..length).map(|_| random.alphanumeric()).collect::<String>());
+        let missed = keys.filter(|key| !looks_random(key)).count();
+        assert!(missed <= most_missed, "{missed} of 1,000 keys of {length} characters");
     }
 }
 
@@ -38,7 +89,9 @@ fn secrets_are_masked_where_they_stand() {
 fn issued_tokens_are_masked_anywhere() {
     let body = "aB3".repeat(12);
     for prefix in ["hf_", "nvapi-", "sk-proj-", "ghp_", "eyJhbGc.eyJzdWI."] {
-        assert_eq!(mask(&format!("bad ({prefix}{body}) given")), "bad (***) given");
+        for before in ["bad (", "bad\\n", "bad%20", "\\u0022", "&quot;"] {
+            assert_eq!(mask(&format!("{before}{prefix}{body}) given")), format!("{before}***) given"));
+        }
     }
     assert_eq!(mask(&format!("https://{body}@host/x")), "https://***@host/x");
 }
@@ -60,6 +113,19 @@ fn ordinary_text_is_left_alone() {
         "tcp://10.0.0.1:29500 git+ssh://git@host/x image@sha256:0123",
         "[--api-key API_KEY] [--hf-token [HF_TOKEN]] max_prompt_adapter_token=0",
         "é token",
+        "${HF_TOKEN:-} ${VLLM_API_KEY:?set it} --api-key \"$key\" -e HF_TOKEN=$hf_token TOKEN=$(cat f)",
+        "authSecret: ngc-api-secret, secretName: hf, secretKey: hf_token_key, secret \"hf-token\" not found",
+        "GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp/key.json HF_TOKEN_PATH=token.txt SSH_PRIVATE_KEY=~/.ssh/id",
+        "snapshot_download(repo, token=hf_token, api_key=args.key) token=token",
+        "revision=14f6db45aad1fcc208903a1507285baa30ab0583 cache_key=0f1e2d3c4b5a69788796a5b4c3d2e1f0",
+        "token=128001 token_budget=2048 per_token_quant=dynamic pass_config=PassConfig(fuse=True)",
+        "VLLM_TOKEN_DROP_POLICY=probs HF_HUB_DISABLE_IMPLICIT_TOKEN=1 --allow-credentials org/model",
+        "missing ['HF_TOKEN', 'HF_HOME'] and ('token', 'revision')",
+        "---------------Inter-token Latency----------------",
+        "`--api-key` protects the routes; run `wandb login` or huggingface-cli login to continue",
+        "docker run -u 1000:1000 -p 8000:8000 i; docker login nvcr.io; curl http://h:8000/a@b",
+        "HF_TOKEN: not set, password: is required, Authorization: failed for this user",
+        "key: nvidia.com/gpu, topologyKey: kubernetes.io/hostname, PWD=/app",
     ] {
         assert_eq!(mask(text), text);
     }
@@ -67,7 +133,16 @@ fn ordinary_text_is_left_alone() {
 
 #[test]
 fn secret_names() {
-    for name in ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "--api-key", "NGC_API_KEY", "PGPASSWORD", "clientSecret"] {
+    for name in [
+        "HF_TOKEN",
+        "HUGGING_FACE_HUB_TOKEN",
+        "HF_TOKEN_READ",
+        "WANDB_KEY",
+        "--api-key",
+        "NGC_API_KEY",
+        "PGPASSWORD",
+        "clientSecret",
+    ] {
         assert!(is_secret_name(name), "{name}");
     }
     for name in ["max_tokens", "TOKENIZERS_PARALLELISM", "HF_TOKEN_PATH", "bos_token", "key", "PWD", ""] {

@@ -43,7 +43,9 @@ const PROSE: &str = "a an and are argument at authentication be but by can canno
     expired failed flag for found from has have if in incorrect instead invalid is it may missing must needed not of \
     ok on option or parameter please provided rejected required see set should so that the this to too unauthorized \
     use value was when which will with wrong you your";
-const NOTHING: &str = "none null nil true false yes no on off 0 1 ~ - empty unset undefined redacted masked hidden \
+/// The pairs of consonants that words start with.
+const ONSETS: &str = "bl br ch cl cr dr fl fr gl gr kn ll ph pl pr qw sc sh sk sl sm sn sp st sw th tr tw wh wr";
+const NOTHING: &str = "none null nil true false yes no on off 0 1 ~ - | |- > >- empty unset undefined redacted masked hidden \
     str bool int optional string";
 
 pub fn is_issued(word: &str) -> bool {
@@ -92,7 +94,8 @@ pub fn is_placeholder(value: &str) -> bool {
     let is_wrapped = |(open, close)| value.starts_with(open) && (value.ends_with(close) || is_name(&value[1..]));
     value.strip_prefix(['$', '*']).is_some_and(|name| is_name(name) || name.starts_with(['{', '(']) || name == "@")
         || value.split('$').skip(1).any(expands)
-        || [('<', '>'), ('{', '}'), ('%', '%'), ('`', '`')].into_iter().any(is_wrapped)
+        || [('<', '>'), ('%', '%'), ('`', '`')].into_iter().any(is_wrapped)
+        || (value.starts_with('{') && !looks_generated(value))
         || ["{{", "%(", "os.environ", "os.getenv"].iter().any(|start| value.starts_with(start))
         // As in a usage message's `--api-key API_KEY`.
         || (is_name(value) && is_variable(value) && is_secret_name(value))
@@ -121,7 +124,8 @@ pub fn looks_generated(value: &str) -> bool {
 pub fn looks_random(value: &str) -> bool {
     runs(value).any(|run| {
         let is_hex = run.trim_start_matches("0x").bytes().all(|byte| byte.is_ascii_hexdigit());
-        run.len() >= 14 && !is_hex && noise(run) >= 8.max(run.len() * 2 / 5)
+        let distinct = run.bytes().fold(0_u128, |seen, byte| seen | 1 << byte).count_ones();
+        run.len() >= 14 && !is_hex && distinct >= 10 && noise(run) >= 9.max(run.len() * 2 / 5)
     })
 }
 
@@ -151,11 +155,19 @@ fn is_word(part: &str) -> bool {
     if part.starts_with(|c: char| c.is_ascii_digit()) {
         return part.len() >= 4;
     }
-    let is_vowel = |c: char| "aeiouyAEIOUY".contains(c);
-    let rare = part.matches(|c| "jqxzJQXZ".contains(c)).count();
-    let vowels = part.matches(is_vowel).count();
-    part.len() >= 3
-        && vowels * 5 >= part.len()
-        && rare * 4 <= part.len()
-        && part.split(is_vowel).all(|run| run.len() < 5)
+    let word = part.to_ascii_lowercase();
+    let is_vowel = |c: char| "aeiouy".contains(c);
+    let is_rare = |c: char| "jqxz".contains(c);
+    let starts_well = || {
+        word.starts_with(['a', 'e', 'i', 'o', 'u']) || word[1..].starts_with(is_vowel) || is_among(ONSETS, &word[..2])
+    };
+    word.len() >= 3
+        && starts_well()
+        && word.matches(is_vowel).count() * 6 >= word.len()
+        && word.matches(is_rare).count() * 4 <= word.len()
+        && word.split(is_vowel).all(|consonants| consonants.len() < 5)
+        && word
+            .split(['j', 'q'])
+            .skip(1)
+            .all(|after| after.starts_with(|c| is_vowel(c) || c == 'w') || after.is_empty())
 }

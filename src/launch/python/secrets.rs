@@ -75,7 +75,9 @@ pub fn refine(source: &str, found: &mut Vec<Secret>) {
             matches!(tokens.tokens[index], Token::Text { is_format: true, .. }) && source[span.clone()].contains('{');
         // A notebook's `!command` and `%env` lines are not Python.
         let is_magic = || source[crate::launch::excerpt::line_start(source, span.start)..].starts_with(['!', '%']);
-        (body.is_some() && !is_field) || is_magic()
+        // A name in code has words, so one that looks generated is a secret that lost its quotes.
+        let is_bare = body.is_none() && safe::looks_generated(&source[span.clone()]);
+        (body.is_some() && !is_field) || is_bare || is_magic()
     });
     for (name, start) in (0..tokens.tokens.len()).filter_map(|index| tokens.value_of(index)) {
         let results = if safe::is_secret_name(name) { tokens.results(start) } else { Vec::new() };

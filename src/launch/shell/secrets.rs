@@ -56,9 +56,11 @@ fn quote_at(script: &str, pieces: &[Piece], at: usize, outer: &'static str) -> O
 
 fn reference(script: &str, word: &RawWord, Reference { span, variable }: &Reference) -> Option<Splice> {
     let (before, after) = (&script[word.range.start..span.start], script.get(span.end..word.range.end)?);
-    if let Some(name) = before.strip_suffix(":-").or(before.strip_suffix(":=")).filter(|_| after.starts_with('}')) {
+    let (name, end) = (before.trim_end_matches(['"', '\'']), after.trim_start_matches(['"', '\'']));
+    if let Some(name) = name.strip_suffix(":-").or(name.strip_suffix(":=")).filter(|_| end.starts_with('}')) {
+        let default = word.range.start + name.len() + 2..word.range.end - end.len();
         let is_own = name.ends_with(&format!("${{{variable}"));
-        return Some(Splice::new(span.clone(), if is_own { String::new() } else { format!("${variable}") }));
+        return Some(Splice::new(default, if is_own { String::new() } else { format!("${variable}") }));
     }
     let opened = quote_at(script, &word.pieces, span.start, "")?;
     let closed = quote_at(script, &word.pieces, span.end - 1, "")?;

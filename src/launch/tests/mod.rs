@@ -1,8 +1,12 @@
+mod choices;
 mod edits;
 mod found;
 mod properties;
+mod references;
 
-use super::{Edit, Launch, secrets};
+use std::process::Command;
+
+use super::{Edit, Language, Launch, secrets};
 
 macro_rules! samples {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("samples/", $name)))),*] };
@@ -45,4 +49,13 @@ fn edited(launch: &Launch, changes: &[&str]) -> Option<String> {
 fn listed(launch: &Launch) -> String {
     let setting = |setting: &super::Setting| format!("{}={}", setting.name, setting.value.as_deref().unwrap_or("?"));
     launch.settings.iter().map(setting).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether `bash -n` or a strict YAML parser takes it.
+fn is_well_formed(language: Language, text: &str) -> bool {
+    match language {
+        Language::Shell => Command::new("bash").args(["-n", "-c", text]).status().unwrap().success(),
+        Language::Yaml => saphyr_parser::Parser::new_from_str(text).all(|event| event.is_ok()),
+        _ => true,
+    }
 }

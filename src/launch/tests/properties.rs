@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{SAMPLES, edited};
-use crate::launch::{Edit, Launch, find_in};
+use super::{SAMPLES, edited, is_well_formed};
+use crate::launch::{Edit, Launch, file, find_in};
 use crate::safe::is_secret_name;
 
 fn seeded(cases: u32) -> Config {
@@ -75,7 +75,30 @@ proptest! {
         }
         let edited = launch.apply(&possible, launch.dialect);
         prop_assert!(edited.is_some(), "{name} takes {possible:?}");
-        prop_assert_eq!(values(&Launch::parse(&edited.unwrap().after)), expected);
+        let edited = edited.unwrap();
+        prop_assert_eq!(values(&Launch::parse(&edited.after)), expected);
+        for text in edited.whole().map(|whole| whole.text).iter().chain([&edited.after]) {
+            prop_assert!(is_well_formed(edited.language, text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_changed_value_leaves_every_other_byte_of_the_file(
+        (_, text) in select(&SAMPLES[..]).prop_filter("a paste is mended too", |(name, _)| *name != "pasted.txt"),
+        (crlf, mark, is_open) in any::<(bool, bool, bool)>(),
+    ) {
+        let text = if is_open { text.trim_end() } else { text };
+        let text = if crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
+        let saved = if mark { format!("\u{feff}{text}") } else { text };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &saved).unwrap();
+        let launch = Launch::parse(&file::read_text(saved.as_bytes()).unwrap());
+        let edited = launch.apply(&super::edits(&["--gpu-memory-utilization 0.4321"]), launch.dialect).unwrap();
+        file::rewrite(file.path(), &edited.before, &edited.after).unwrap();
+        let written = std::fs::read_to_string(&file).unwrap();
+        let (head, tail) = written.split_once("0.4321").unwrap();
+        let old = saved.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
+        prop_assert!(old.is_some_and(|old| !old.contains(char::is_whitespace)), "{written}");
     }
 
     #[test]

@@ -26,8 +26,14 @@ fn written(node: &Node) -> Option<Span> {
 
 /// Adds what only the structure shows: values of several lines, lists, aliases, and a Secret's data.
 pub fn refine(text: &str, found: &mut Vec<Secret>) {
+    let mut names = Vec::new();
     for root in tree::parse(text, 0..text.len()).unwrap_or_default() {
         walk(&root, &mut |map| {
+            // Beside a Secret's name, `secretKey` names a key in it.
+            if ["secretName", "existingSecret", "name"].iter().any(|key| map.get(&[key]).is_some()) {
+                let keys = ["secretKey", "existingSecretKey"].iter().filter_map(|key| written(map.get(&[key])?));
+                names.extend(keys.filter(|_| map.get(&["accessKey"]).is_none()));
+            }
             let mut add = |name: &str, node: &Node| found.extend(written(node).map(|span| Secret::new(span, name)));
             let variable = map.text_at(&["name"]).zip(map.get(&["value"]));
             for (name, value) in map.pairs().filter_map(|(key, value)| Some((key.text()?, value))).chain(variable) {
@@ -46,6 +52,7 @@ pub fn refine(text: &str, found: &mut Vec<Secret>) {
             }
         });
     }
+    found.retain(|secret| !names.contains(&secret.span));
 }
 
 fn covers(node: &Node, span: &Span) -> bool {

@@ -21,9 +21,12 @@ pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, root: &Rc<Node>) {
     let roles = root
         .pairs()
         .filter(|(key, role)| ROLES.contains(&key.text().unwrap_or_default()) && !is_off(role, &["create"]));
-    for (_, role) in roles {
+    for (name, role) in roles {
         for spec in role.items_at(&["containers"]) {
-            document.within(spec.span.start, |document| read_container(document, file, root, role, spec));
+            document.within(spec.span.start, |document| {
+                document.group().names.extend(name.text().map(str::to_owned));
+                read_container(document, file, root, role, spec);
+            });
         }
     }
 }

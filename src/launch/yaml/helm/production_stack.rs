@@ -22,7 +22,10 @@ const STARTUP_PROBE: container::Probe = container::Probe { delay: 15, period: 10
 pub fn read<'a>(document: &mut Document<'a>, file: File<'a>, engines: &Rc<Node>) {
     let models = engines.items_at(&["modelSpec"]).iter().filter(|_| !is_off(engines, &["enableEngine"]));
     for model in models.filter(|model| !is_off(model, &["enabled"])) {
-        document.within(model.span.start, |document| read_model(document, file, engines, model));
+        document.within(model.span.start, |document| {
+            document.group().names.extend(model.text_at(&["name"]).map(str::to_owned));
+            read_model(document, file, engines, model);
+        });
     }
 }
 
