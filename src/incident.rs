@@ -12,8 +12,8 @@ use crate::{
     facts::Stated,
     input::{self, Block, InputError, Reading},
     launch::Launch,
-    observe::{Log, Observations},
-    report::Report,
+    observe::{Log, MOST_STREAMS, Observations},
+    report::{Outcome, Report, Role},
     rules::Catalogue,
     thread,
 };
@@ -39,6 +39,8 @@ pub struct Incident {
     splice: Splice,
     notes: Vec<String>,
     has_text: bool,
+    /// Part of the input could not be read.
+    is_incomplete: bool,
     pub(crate) detail: Detail,
     /// Nothing else keeps the other cores busy, so a long piece may be read and searched at once.
     pub(crate) may_take_a_thread: bool,
@@ -66,6 +68,7 @@ impl Incident {
             splice: Splice::default(),
             notes: Vec::new(),
             has_text: false,
+            is_incomplete: false,
             detail: Detail::Full,
             may_take_a_thread: false,
         }
@@ -82,9 +85,8 @@ impl Incident {
     /// When reading fails, or the data is not text. What was read until then still counts.
     pub fn read(&mut self, source: &str, reader: impl Read) -> Result<(), ReadError> {
         let reading = input::read(reader, &mut |block| self.feed(source, block));
-        let notes = reading.map_err(|cause| ReadError { name: source.to_owned(), cause })?.notes;
-        notes.iter().for_each(|note| self.note_on(source, note));
-        Ok(())
+        self.note_reading(source, &reading);
+        reading.map(drop).map_err(|cause| ReadError { name: source.to_owned(), cause })
     }
 
     /// Reads `file` as the next of the rotated pieces of `log`, and says too whether it held any text.
@@ -103,7 +105,7 @@ impl Incident {
         };
         let has_text = self.has_text;
         (self.splice, self.has_text) = (splice, had_text || has_text);
-        reading.iter().flat_map(|reading| &reading.notes).for_each(|note| self.note_on(file, note));
+        self.note_reading(file, &reading);
         (reading.map_err(|cause| ReadError { name: file.to_owned(), cause }), has_text)
     }
 
@@ -115,6 +117,21 @@ impl Incident {
     pub(crate) fn feed(&mut self, source: &str, block: Block<'_>) {
         self.has_text = self.has_text || !block.text.trim_ascii_start().is_empty();
         self.observations.observe(&self.catalogue.0, source, block);
+    }
+
+    pub(crate) fn note_reading(&mut self, source: &str, reading: &Result<Reading, InputError>) {
+        reading.iter().flat_map(|reading| &reading.notes).for_each(|note| self.note_on(source, note));
+        self.is_incomplete |= match reading {
+            Ok(reading) => reading.damaged,
+            // A folder of logs also holds binary files.
+            Err(error) => !matches!(error, InputError::Binary(_)),
+        };
+    }
+
+    /// Notes a log that could not be read, and so may hold a failure.
+    pub(crate) fn note_loss(&mut self, source: &str, note: &str) {
+        self.is_incomplete = true;
+        self.note_on(source, note);
     }
 
     pub(crate) fn note_on(&mut self, source: &str, note: &str) {
@@ -133,8 +150,31 @@ impl Incident {
         self.clone().judge().report
     }
 
+    /// A traceback has begun, and has not yet named its error.
+    pub(crate) fn is_within_traceback(&self) -> bool {
+        self.observations.is_within_traceback()
+    }
+
+    /// The report of each run that looked failed and that a restart has ended since this was last asked.
+    pub(crate) fn take_reports_of_failed_runs(&mut self) -> Vec<Report> {
+        let runs = self.observations.take_failed_runs();
+        runs.into_iter().map(|run| self.clone().judge_until(Some(run)).report).collect()
+    }
+
     pub(crate) fn judge(self) -> Judgement {
-        let logs = self.observations.finish(&self.catalogue.0);
+        self.judge_until(None)
+    }
+
+    /// `last_run` is a stream's index and the first line of its last run that counts.
+    fn judge_until(mut self, last_run: Option<(usize, u64)>) -> Judgement {
+        if self.observations.has_merged_streams {
+            let (name, note) = (self.name.clone(), format!("only {MOST_STREAMS} containers were kept apart"));
+            self.note_loss(&name, &note);
+        }
+        let mut logs = self.observations.finish(&self.catalogue.0);
+        if let Some((stream, start)) = last_run {
+            logs[stream].rewind_to(start);
+        }
         let judge = |logs: &[Log], launch, assumed: &Stated| {
             cause::judge(&self.catalogue, &self.name, logs, launch, assumed, self.detail)
         };
@@ -152,6 +192,9 @@ impl Incident {
             judgement.report =
                 check::piped(&self.catalogue, &self.name, &input::to_text(whole_text)).unwrap_or(judgement.report);
         }
+        if self.is_incomplete {
+            withhold_verdict(&mut judgement.report);
+        }
         self.splice.locate(&mut judgement.report);
         judgement.report.notes.extend(self.notes);
         let first_fix = judgement.report.root().and_then(|root| root.fixes.first());
@@ -166,4 +209,19 @@ impl Incident {
     pub fn parse_every_line(&mut self) {
         self.observations.parse_every_line = true;
     }
+}
+
+/// The part that was not read may hold a failure, so only a failure in the rest is a verdict.
+fn withhold_verdict(report: &mut Report) {
+    if matches!(report.outcome, Outcome::Failed | Outcome::Stalled) {
+        return;
+    }
+    // A log that was cut also stops at a place that says nothing of the program.
+    if report.doubt().is_some() {
+        report.diagnoses.remove(0);
+    }
+    let roots = report.diagnoses.iter_mut().filter(|diagnosis| diagnosis.role == Role::Root);
+    roots.for_each(|root| root.role = Role::Warning);
+    report.outcome = Outcome::Unknown;
+    "the input could not be read whole, and the part that was read shows no failure".clone_into(&mut report.summary);
 }

@@ -24,6 +24,7 @@ mod settings;
 mod simd;
 mod state;
 mod thread;
+mod thresholds;
 
 pub use incident::{Incident, ReadError};
 pub use report::{

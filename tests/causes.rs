@@ -87,13 +87,6 @@ fn order_tells_shutdown_noise_from_a_polite_crash() {
 }
 
 #[test]
-fn a_snapshot_of_a_start_is_no_failure_and_names_its_phase() {
-    let report = diagnose(&[START, LOADING]);
-    assert_eq!(report.outcome, Outcome::Ok);
-    assert!(report.summary.ends_with("while loading the weights"), "{}", report.summary);
-}
-
-#[test]
 fn a_wrapper_is_the_root_only_when_alone() {
     let alone = diagnose(&[START, WRAPPER]);
     assert_eq!(alone.root().unwrap().confidence, Confidence::Low);
@@ -149,19 +142,20 @@ fn a_server_that_never_came_up_is_not_saved_by_another_writers_lines() {
 #[test]
 fn the_format_of_a_line_tells_the_stack() {
     let report = diagnose(&["WARNING 03-02 10:00:00 [config.py:9] A remark that no rule knows.\n"]);
-    assert_eq!((report.outcome, report.deployment.stack.as_deref()), (Outcome::Ok, Some("vllm")));
+    assert_eq!((report.outcome, report.deployment.stack.as_deref()), (Outcome::Unknown, Some("vllm")));
 }
 
 #[test]
 fn a_start_scripts_complaint_is_no_crashed_run() {
-    let report = diagnose(&["bash: line 1: nvcc: command not found\n", START, LOADING]);
+    let report = diagnose(&["bash: line 1: nvcc: command not found\n", START, LOADING, READY]);
     assert_eq!((report.outcome, roles(&report)), (Outcome::Ok, vec![]));
 }
 
 #[test]
 fn a_traceback_that_a_script_printed_and_got_past_is_no_failure() {
     let (caught, output) = (traceback("", DISK), "another sample\n".repeat(100));
-    assert_ne!(diagnose(&[&caught, &output]).outcome, Outcome::Failed);
+    assert_eq!(diagnose(&[&caught, &output]).outcome, Outcome::Unknown);
+    assert_eq!(diagnose(&[&caught, &"step 1 loss 0.5\n".repeat(5)]).outcome, Outcome::Ok);
     assert_eq!(diagnose(&[&caught.replace("in step", "in <module>"), &output]).outcome, Outcome::Failed);
 }
 

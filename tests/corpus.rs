@@ -105,3 +105,82 @@ fn a_saved_report_opens_whole() {
         assert_eq!(serde_json::from_str::<Report>(&serde_json::to_string(&report).unwrap()).unwrap(), report);
     }
 }
+
+/// The outcome and the root's kind.
+fn verdict(report: &Report) -> (&'static str, Option<String>) {
+    (report.outcome.as_str(), report.root().map(|root| root.kind.clone()))
+}
+
+/// Each log with this outcome, ending in a newline.
+fn labelled(outcome: &str) -> Vec<Case> {
+    let ended = |case: Case| Case { log: [case.log.trim_ascii_end(), b"\n"].concat(), ..case };
+    cases().into_iter().filter(|case| case.label.outcome == outcome).map(ended).collect()
+}
+
+#[test]
+fn a_failure_stands_after_any_healthy_or_stopped_run() {
+    let (catalogue, healthy) = (Catalogue::builtin(), labelled("ok"));
+    labelled("failed").par_iter().for_each(|case| {
+        let alone = verdict(&diagnose(&catalogue, case, &case.log, true));
+        for before in &healthy {
+            let both = diagnose(&catalogue, case, &[&before.log[..], &case.log].concat(), true);
+            assert_eq!(verdict(&both), alone, "{} after {}", case.name, before.name);
+        }
+    });
+}
+
+#[test]
+fn a_failure_stands_before_any_trailing_output() {
+    const TRAILING: [&str; 9] = [
+        "INFO:     10.0.0.1:# - \"POST /v1/chat/completions HTTP/1.1\" 200 OK\n",
+        "INFO:     10.0.0.1:# - \"GET /health HTTP/1.1\" 200 OK\n",
+        "step # loss 0.#\n",
+        "{'loss': 0.#, 'grad_norm': 0.5, 'learning_rate': 1e-05, 'epoch': 0.1}\n",
+        "{'train_runtime': #.5, 'epoch': 1.0}\n",
+        "package# 1.0\n",
+        "INFO:     Shutting down\nINFO:     Application shutdown complete.\nINFO:     Finished server process [#]\n",
+        "Job # finished; copying results\n",
+        "EXITCODE=0\n",
+    ];
+    let catalogue = Catalogue::builtin();
+    labelled("failed").par_iter().enumerate().for_each(|(seed, case)| {
+        let alone = verdict(&diagnose(&catalogue, case, &case.log, true));
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        for first in TRAILING {
+            let mut trailing = String::new();
+            for line in [first, random.choice(TRAILING).unwrap(), random.choice(TRAILING).unwrap()] {
+                trailing.extend((0..random.usize(1..120)).map(|number| line.replace('#', &number.to_string())));
+            }
+            let both = diagnose(&catalogue, case, &[&case.log[..], trailing.as_bytes()].concat(), true);
+            assert_eq!(verdict(&both), alone, "{} before {first}", case.name);
+        }
+    });
+}
+
+#[test]
+fn no_log_in_a_prompt_changes_a_report_or_is_printed() {
+    const RECORDS: [&str; 6] = [
+        "Received request cmpl-1: prompt: '#', params: SamplingParams(n=1), lora_request: None.",
+        "Received request cmpl-1: params: SamplingParams(stop=['#']), lora_request: None.",
+        "Request cmpl-1 details: prompt: '#', prompt_token_ids: None, prompt_embeds shape: None.",
+        "Generated response cmpl-1 (streaming complete): output: '#', finish_reason: stop",
+        "response_body={streaming_complete: content='#', chunks=3}",
+        "gateway got {'role': 'user', 'content': '#'}",
+    ];
+    let (catalogue, healthy) = (Catalogue::builtin(), labelled("ok"));
+    cases().par_iter().enumerate().for_each(|(seed, quoted)| {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let prompt = String::from_utf8_lossy(&quoted.log).escape_default().to_string().replace("\\\"", "\"");
+        for record in RECORDS {
+            let case = random.choice(&healthy).unwrap();
+            let lines: Vec<&[u8]> = case.log.split_inclusive(|&byte| byte == b'\n').collect();
+            let (before, after) = lines.split_at(random.usize(..=lines.len()));
+            let with = |prompt: &str| {
+                let line =
+                    format!("(APIServer pid=7) INFO 03-02 10:00:00 [logger.py:9] {}\n", record.replace('#', prompt));
+                diagnose(&catalogue, case, &[&before.concat(), line.as_bytes(), &after.concat()].concat(), true)
+            };
+            assert_eq!(with(&prompt), with("hello"), "{} quoted in {}", quoted.name, case.name);
+        }
+    });
+}

@@ -10,6 +10,7 @@ use std::{
 };
 
 use serde_json::Value;
+use wait_timeout::ChildExt;
 
 const START: &str = "INFO 01-02 03:04:05 [api_server.py:1] vLLM API server version 0.10.2\n";
 const SERVING: &str = "INFO:     Application startup complete.\n";
@@ -89,6 +90,37 @@ fn a_healthy_stream_gets_one_report_at_its_end() {
     let (status, reports) = live.close();
     assert_eq!((status, reports.len()), (Some(0), 1));
     assert_eq!(reports[0]["outcome"], "ok");
+}
+
+#[test]
+fn a_crash_is_reported_however_quickly_the_restart_comes() {
+    let mut live = Live::start(&["--follow", "--format", "json"]);
+    live.write(&[START, TOO_LONG, START, SERVING]);
+    assert_eq!(evidence(&live.report()), TOO_LONG.trim_end());
+    assert_eq!(live.close(), (Some(1), vec![]));
+}
+
+#[test]
+fn a_pause_in_or_after_a_traceback_that_is_survived_is_no_failure() {
+    let served = "INFO:     10.0.0.1:5000 - \"POST /v1/completions HTTP/1.1\" 200 OK\n".repeat(9);
+    let mut live = Live::start(&["--follow", "--format", "json"]);
+    live.write(&[START, SERVING, "Traceback (most recent call last):\n  File \"/app/a.py\", line 7, in poll\n"]);
+    thread::sleep(PAUSE);
+    live.write(&["    fetch()\nLookupError: no such adapter\n"]);
+    thread::sleep(PAUSE);
+    live.write(&[&served]);
+    let (status, reports) = live.close();
+    assert_eq!((status, reports.len(), &reports[0]["outcome"]), (Some(0), 1, &Value::from("ok")));
+}
+
+#[test]
+fn it_ends_when_its_reader_has_gone() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vdiag"));
+    let mut child = command.arg("--follow").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all([START, TOO_LONG].concat().as_bytes()).unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    assert_eq!(child.wait_timeout(GIVE_UP).unwrap().and_then(|status| status.code()), Some(1));
 }
 
 #[test]

@@ -119,7 +119,7 @@ impl<'a> Surroundings<'a> {
         let stacks = self.catalogue.0.prefer.get("stack")?;
         let is_stack = |component: &CompactString| stacks.iter().any(|stack| stack == component);
         let of_errors = run.sightings.iter().find_map(|sighting| sighting.component.clone().filter(is_stack));
-        of_errors.or_else(|| log.last_line()?.component.filter(is_stack))
+        of_errors.or_else(|| log.last_lines().next()?.component.filter(is_stack))
     }
 
     /// A launch in the same text beats one in another file, and one that starts an engine any other.

@@ -35,20 +35,21 @@ impl<'k> Finding<'k> {
         &self.subject.sighting
     }
 
-    /// The best of the rules with no pattern that are tried on `trigger`.
+    /// The best of `rules`, which have no pattern and come best first.
     pub fn by_conditions(
-        knowledge: &'k Knowledge,
+        rules: impl Iterator<Item = &'k Rule>,
         context: &Arc<Context>,
-        trigger: Trigger,
         subject: &Subject,
     ) -> Option<Self> {
         // These rules have no groups, so they can share one scope and the values computed in it.
-        let scope = Scope::new(context, Some(subject.clone()));
-        let rule =
-            knowledge.best_first(trigger).find(|rule| script::allows(&rule.when, &rule.unless, &scope.as_value()))?;
+        Self::in_scope(rules, Scope::new(context, Some(subject.clone())), subject)
+    }
+
+    pub fn in_scope(mut rules: impl Iterator<Item = &'k Rule>, scope: Arc<Scope>, subject: &Subject) -> Option<Self> {
+        let rule = rules.find(|rule| script::allows(&rule.when, &rule.unless, &scope.as_value()))?;
         let class = match rule.role {
-            Role::Cause if trigger == Trigger::Error && subject.sighting.is_exception => Class::Unknown,
-            Role::Cause if trigger == Trigger::Error => Class::Stray,
+            Role::Cause if rule.on == Trigger::Error && subject.sighting.is_exception => Class::Unknown,
+            Role::Cause if rule.on == Trigger::Error => Class::Stray,
             role => Class::Known(role),
         };
         Some(Self { class, rule, subject: subject.clone(), scope })
@@ -83,7 +84,7 @@ impl<'k> Finding<'k> {
             },
         };
         member
-            .and_then(|member| Self::by_conditions(knowledge, context, Trigger::Error, &unclaimed(member)))
+            .and_then(|member| Self::by_conditions(knowledge.best_first(Trigger::Error), context, &unclaimed(member)))
             .or(claimed)
     }
 
@@ -142,19 +143,34 @@ impl<'k> Finding<'k> {
     /// Its traceback starts in a function of the user's, which therefore caught it.
     pub fn was_printed_by_its_script(&self) -> bool {
         let sighting = self.sighting();
-        let outermost = sighting.members.last().and_then(|member| member.frames.first());
         sighting.has_header
             && sighting.process_name.is_none()
             && sighting.level.is_none()
-            && outermost.is_some_and(|frame| is_users_own(frame) && !is_top_level(frame))
+            && sighting.outermost_frame().is_some_and(|frame| is_users_own(frame) && !is_top_level(frame))
     }
 
-    /// Python printed it as the program's last act: it ran up to the main module, and no logger caught it.
+    /// It was uncaught, in a process that the program cannot do without.
     pub fn ended_the_program(&self) -> bool {
-        let sighting = self.sighting();
-        let outermost = sighting.members.last().and_then(|member| member.frames.first());
-        sighting.level.is_none()
-            && outermost.is_some_and(|frame| matches!(frame.function.as_str(), "<module>" | "_run_module_as_main"))
+        self.sighting().is_uncaught() && !self.holds("in_helper_process")
+    }
+
+    /// An exception, or a line that a rule knows for a failure.
+    pub fn is_error(&self) -> bool {
+        match self.class {
+            Class::Known(role) => role.is_failure() || (role == Role::Degraded && self.ended_the_program()),
+            class => class == Class::Unknown,
+        }
+    }
+
+    /// The program did not survive it, whatever is printed afterwards.
+    pub fn is_final(&self) -> bool {
+        let has_fatal_hit = || self.sighting().has_fatal_hit(self.scope.context.knowledge());
+        self.is_error() && (self.rule.fatal || self.ended_the_program() || has_fatal_hit())
+    }
+
+    /// Whether the rules' value of this name is true of it.
+    pub fn holds(&self, value: &str) -> bool {
+        self.scope.lookup(value).is_some_and(|value| value.is_true())
     }
 }
 

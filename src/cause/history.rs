@@ -4,6 +4,7 @@ use super::{
     Detail,
     finding::Finding,
     run::{Claim, Verdict},
+    standing::Standing,
 };
 use crate::observe::{Log, Run};
 
@@ -16,8 +17,8 @@ pub struct History<'k> {
 fn is_telling(verdict: &Verdict<'_>) -> bool {
     let run = &verdict.context.run;
     match verdict.root {
-        None => run.is_running() || run.came_up > 0 || run.finished > 0,
-        Some((_, claim)) => !matches!(claim, Claim::Wrapper | Claim::Wait) || run.came_up > 0,
+        None => run.is_running() || run.signs.came_up > 0 || run.signs.finished > 0,
+        Some((_, claim)) => !matches!(claim, Claim::Wrapper | Claim::Wait) || run.signs.came_up > 0,
     }
 }
 
@@ -50,5 +51,24 @@ impl<'k> History<'k> {
     pub fn other_failures(&self) -> impl Iterator<Item = (&Verdict<'k>, &Finding<'k>)> {
         let others = self.runs.iter().enumerate().filter(|(index, run)| *index != self.deciding && run.has_failed());
         others.filter_map(|(_, run)| Some((run, run.root()?)))
+    }
+}
+
+/// A supervisor such as systemd reports exits in lines of its own, apart from the service's. One
+/// that a service in the same source came up after is an earlier run's.
+pub fn forget_superseded_exits(histories: &mut [History<'_>]) {
+    let is_service = |verdict: &&Verdict<'_>| !verdict.log.container.is_empty() && !verdict.has_failed();
+    let services = histories.iter().map(History::verdict).filter(is_service);
+    let came_up: Vec<_> = services.map(|verdict| (verdict.log, verdict.context.run.came_up_in_block)).collect();
+    for history in histories.iter_mut().filter(|history| history.verdict().log.container.is_empty()) {
+        let verdict = &mut history.runs[history.deciding];
+        let of_source = came_up.iter().filter(|(log, _)| log.source == verdict.log.source);
+        let Some(latest) = of_source.map(|&(_, block)| block).max() else { continue };
+        for (finding, standing) in &mut verdict.findings {
+            if finding.rule.fatal && !finding.sighting().is_exception && finding.sighting().block < latest {
+                *standing = Standing::Survived;
+            }
+        }
+        verdict.decide();
     }
 }

@@ -3,7 +3,8 @@
 use super::{
     finding::{Class, Finding},
     history::History,
-    run::{Claim, Standing, Verdict},
+    run::{Claim, Verdict},
+    standing::Standing,
 };
 use crate::{
     report::{self, Diagnosis},
@@ -18,7 +19,9 @@ pub fn is_same(one: &Finding<'_>, other: &Finding<'_>) -> bool {
         |finding: &Finding<'_>| finding.subject.line().map(|(_, text)| text.replace(|c: char| c.is_ascii_digit(), ""));
     let quotes =
         || text(one).zip(text(other)).is_some_and(|(one, other)| one.ends_with(&other) || other.ends_with(&one));
-    if one.subject.hit.is_some() { one.rule.id == other.rule.id } else { quotes() }
+    let Some(hit) = one.subject.hit() else { return quotes() };
+    let is_same_value = |per: &str| other.subject.hit().and_then(|other| other.group(per)) == hit.group(per);
+    one.rule.id == other.rule.id && one.rule.per.as_deref().is_none_or(is_same_value)
 }
 
 /// Diagnoses in the order added, each failure once.

@@ -2,10 +2,12 @@
 
 mod contexts;
 pub mod diagnosis;
+mod ending;
 mod finding;
 mod history;
 mod listing;
 mod run;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -13,6 +15,7 @@ mod timeline;
 use std::sync::Arc;
 
 use contexts::Surroundings;
+use ending::Doubt;
 use history::History;
 use listing::{diagnoses, is_same};
 use run::{Claim, Verdict};
@@ -21,7 +24,7 @@ use crate::{
     facts::{Context, Scope, Stated},
     launch::Launch,
     observe::Log,
-    report::{Confidence, Outcome, Report, SCHEMA, words::counted},
+    report::{Confidence, Outcome, Report, Role, SCHEMA, words::counted},
     rules::Catalogue,
 };
 
@@ -33,6 +36,10 @@ pub struct Judgement {
     pub context: Option<Arc<Context>>,
     /// The input shows a program running or failing, and is not just a launch or other text.
     pub holds_log: bool,
+    /// It holds something of a stack that vdiag knows.
+    pub is_recognised: bool,
+    /// Nothing that the log goes on to show can turn its failure into a success, short of a restart.
+    pub is_conclusive: bool,
 }
 
 /// How much of a report to work out.
@@ -52,23 +59,19 @@ pub fn judge(
     detail: Detail,
 ) -> Judgement {
     let surroundings = Surroundings::new(catalogue, logs, launch, assumed);
-    let histories: Vec<History<'_>> = logs
+    let mut histories: Vec<History<'_>> = logs
         .iter()
         .enumerate()
         .map(|(index, log)| {
-            let verdict =
-                |run| Verdict::of(&catalogue.0, log, surroundings.context(index, run), run.end == log.lines, detail);
+            let verdict = |run| Verdict::of(&catalogue.0, log, surroundings.context(index, run), run.end == log.lines);
             History::of(log, detail, verdict)
         })
         .collect();
     let mut report = Report { schema: SCHEMA, source: source.to_owned(), ..Report::default() };
     report.time = logs.iter().filter_map(|log| log.time).max().map(|time| time.to_string());
-    // One process's real error outranks the others' time-outs, in whichever file or pod it is.
-    let Some(main) = histories.iter().min_by_key(|history| {
-        let verdict = history.verdict();
-        (verdict.root.is_none(), verdict.root.map(|(_, claim)| claim), !verdict.context.run.has_markers)
-    }) else {
-        return Judgement { report, context: None, holds_log: false };
+    history::forget_superseded_exits(&mut histories);
+    let Some(main) = deciding(&histories) else {
+        return Judgement { report, context: None, holds_log: false, is_recognised: false, is_conclusive: false };
     };
     let verdict = main.verdict();
     let runs = || histories.iter().flat_map(|history| &history.runs);
@@ -79,7 +82,7 @@ pub fn judge(
     });
     let is_recognised = holds_log
         || runs().any(|run| !run.context.run.facts.is_empty() || run.context.deployment.facts.get("stack").is_some());
-    report.outcome = if is_recognised { verdict.outcome } else { Outcome::Unknown };
+    report.outcome = verdict.outcome;
     let scope = verdict.root().map_or_else(|| Scope::new(&verdict.context, None), |root| Arc::clone(&root.scope));
     if detail == Detail::Headline {
         report.deployment = scope.context.deployment.identity();
@@ -96,26 +99,50 @@ pub fn judge(
     {
         root.confidence = Confidence::Medium;
     }
-    report.summary = report.root().map_or_else(|| summary(&scope, report.outcome), |root| root.title.clone());
-    Judgement { report, context: Some(Arc::clone(&verdict.context)), holds_log }
+    let doubt =
+        verdict.explain_doubt(&catalogue.0).filter(|_| is_recognised || verdict.doubt != Some(Doubt::NoSignOfLife));
+    if let Some(doubt) = &doubt {
+        report.diagnoses.insert(0, doubt.diagnosis(verdict.log, Role::Warning));
+    }
+    report.summary = match report.diagnoses.first() {
+        Some(first) if first.role == Role::Root || doubt.is_some() => first.title.clone(),
+        _ if report.outcome == Outcome::Ok => format!("no failure; {}", verdict.evidence_of_health(&catalogue.0)),
+        _ if is_recognised => "no error here, but nothing shows that the program came up".to_owned(),
+        _ => "no error here, and nothing that looks like a log of vLLM, NIM, Ray or PyTorch".to_owned(),
+    };
+    let is_conclusive = verdict.is_conclusive() || main.deciding + 1 < main.runs.len();
+    Judgement { report, context: Some(Arc::clone(&verdict.context)), holds_log, is_recognised, is_conclusive }
 }
 
-fn summary(scope: &Arc<Scope>, outcome: Outcome) -> String {
-    let run = &scope.context.run;
-    let requests = scope.lookup("requests").and_then(|count| u64::try_from(count).ok()).filter(|&count| count > 0);
-    let served = requests.map(|count| format!(" after {}", counted(count, "request"))).unwrap_or_default();
-    match scope.phase().map(|phase| &phase.doing) {
-        _ if outcome == Outcome::Unknown => {
-            "no error here, and nothing that looks like a log of vLLM, NIM, Ray or PyTorch".to_owned()
-        }
-        _ if run.shutdown.is_some() => format!("no failure; it was asked to stop{served}"),
-        _ if run.finished > 0 => "no failure; it ran to its end".to_owned(),
-        Some(doing) if run.is_running() => {
-            format!("no failure; the log ends while {doing}{}", served.replacen(' ', ", ", 1))
-        }
-        Some(doing) => format!("no failure so far; the log ends while {doing}"),
-        None => "no failure in this text".to_owned(),
-    }
+/// The log whose verdict is the incident's.
+fn deciding<'h, 'k>(histories: &'h [History<'k>]) -> Option<&'h History<'k>> {
+    let is_healthy = |history: &&History<'_>| history.verdict().outcome == Outcome::Ok;
+    // A job's standard output and standard error each show a part of one start-up.
+    let is_up_in_another_file = |verdict: &Verdict<'_>| {
+        let mut healthy = histories.iter().filter(is_healthy).map(History::verdict);
+        healthy.any(|other| {
+            let run = &other.context.run;
+            other.log.container == verdict.log.container && !run.is_server() && (run.is_up() || run.shutdown.is_some())
+        })
+    };
+    // One process's real error outranks the others' time-outs, in whichever file or pod it is.
+    histories.iter().min_by_key(|history| {
+        let verdict = history.verdict();
+        let run = &verdict.context.run;
+        let rank = match verdict.doubt {
+            None if verdict.has_failed() => 0,
+            Some(Doubt::StartUpStops) if run.is_server() && !is_up_in_another_file(verdict) => 1,
+            Some(Doubt::UnresolvedError(_)) if run.has_markers => 1,
+            None if verdict.root.is_some() => 2,
+            // Facts lent by a container's state make any log look healthy, so its own markers come first.
+            None if run.has_markers => 3,
+            Some(Doubt::StartUpStops) => 4,
+            None => 5,
+            Some(Doubt::UnresolvedError(_)) => 6,
+            Some(Doubt::NoSignOfLife) => 7,
+        };
+        (rank, verdict.root.map(|(_, claim)| claim), !run.is_up(), !run.has_markers)
+    })
 }
 
 fn notes(main: &History<'_>, histories: &[History<'_>]) -> Vec<String> {

@@ -3,36 +3,17 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use super::{
-    Detail,
+    ending::Doubt,
     finding::{Class, Finding},
+    standing::{self, Standing},
 };
 use crate::{
-    facts::{Context, Subject},
-    launch::Frontend,
+    facts::Context,
     observe::{Log, Sighting},
     report::Outcome,
-    rules::{Knowledge, Role, Trigger},
+    rules::{Knowledge, Role},
+    thresholds::{AT_END, NEAR_FAILURE, OUTPUT_AFTER_HANDLED_ERROR},
 };
-
-/// How many lines before a failure a caught or outlived error may be, and still explain it.
-const NEARBY: u64 = 300;
-/// An unexplained ERROR line is a failure only if the log ends this soon after it.
-const LAST_LINES: u64 = 5;
-/// A script that prints this much after a traceback of its own, and no other error, has handled it.
-const LINES_THAT_SHOW_LIFE: u64 = 100;
-
-/// What became of a finding in its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// Nothing shows that the program got past it.
-    Open,
-    /// The program went on working.
-    Survived,
-    /// It failed one request, not the server.
-    OneRequest,
-    /// A shutdown had been asked for.
-    AfterShutdown,
-}
 
 /// How directly a finding explains a failure, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,36 +40,24 @@ pub struct Verdict<'k> {
     pub outcome: Outcome,
     /// The root among `findings`, and why it is.
     pub root: Option<(usize, Claim)>,
+    /// Why the outcome is unknown.
+    pub doubt: Option<Doubt>,
 }
 
 impl<'k> Verdict<'k> {
-    pub fn of(knowledge: &'k Knowledge, log: &'k Log, context: Arc<Context>, is_last: bool, detail: Detail) -> Self {
-        // The noise of a server's shutdown is only ever listed in the timeline.
-        let matters = |sighting: &&Arc<Sighting>| {
-            detail == Detail::Full || !(sighting.after_shutdown && context.run.has_started())
-        };
-        let mut sightings: Vec<_> = context.run.sightings.iter().filter(matters).collect();
+    pub fn of(knowledge: &'k Knowledge, log: &'k Log, context: Arc<Context>, is_last: bool) -> Self {
+        let mut sightings: Vec<_> = context.run.sightings.iter().collect();
         sightings.sort_by_key(|sighting| sighting.first);
+        let found: Vec<_> =
+            sightings.into_iter().filter_map(|sighting| Finding::of(knowledge, &context, sighting)).collect();
+        let standings = standing::of_all(&context.run, &found);
+        let findings = found.into_iter().zip(standings).collect();
         let mut verdict =
-            Self { log, context: Arc::clone(&context), findings: Vec::new(), outcome: Outcome::Ok, root: None };
-        // The first direct claim is the root unless something later unseats it, and a headline needs no more.
-        let mut may_stop = detail == Detail::Headline;
-        for finding in sightings.into_iter().filter_map(|sighting| Finding::of(knowledge, &context, sighting)) {
-            let standing = standing_of(&finding);
-            let is_first_direct =
-                may_stop && standing == Standing::Open && verdict.claim_of(&finding) == Some(Claim::Direct);
-            let is_settled = is_first_direct && !could_be_unseated(knowledge, &finding);
-            may_stop &= !is_first_direct;
-            verdict.findings.push((finding, standing));
-            if is_settled {
-                break;
-            }
-        }
+            Self { log, context: Arc::clone(&context), findings, outcome: Outcome::Ok, root: None, doubt: None };
         verdict.decide();
-        if is_last
-            && !matches!(verdict.outcome, Outcome::Failed | Outcome::Stalled)
-            && verdict.judge_last_line(knowledge)
-        {
+        if is_last && !verdict.has_failed() {
+            let found = verdict.at_end(knowledge);
+            verdict.findings.extend(found.into_iter().map(|finding| (finding, Standing::Open)));
             verdict.decide();
         }
         verdict
@@ -102,19 +71,15 @@ impl<'k> Verdict<'k> {
         matches!(self.outcome, Outcome::Failed | Outcome::Stalled)
     }
 
-    fn judge_last_line(&mut self, knowledge: &'k Knowledge) -> bool {
-        let run = &self.context.run;
-        let is_over = run.shutdown.is_some() || run.finished > 0 || self.log.is_prose;
-        let Some(mut last) = self.log.last_line().filter(|_| !is_over) else { return false };
-        run.place(&mut last);
-        let subject = Subject { sighting: Arc::new(last), member: 0, hit: None };
-        let found = Finding::by_conditions(knowledge, &self.context, Trigger::End, &subject);
-        let is_found = found.is_some();
-        self.findings.extend(found.map(|finding| (finding, Standing::Open)));
-        is_found
+    /// The failure is final, or a known cause has stopped the start-up.
+    pub fn is_conclusive(&self) -> bool {
+        let stops_start_up =
+            |root: &Finding<'k>| root.class == Class::Known(Role::Cause) && !root.sighting().was_running;
+        self.root().is_some_and(stops_start_up)
+            || self.indexed().any(|(_, finding, standing)| standing == Standing::Open && finding.is_final())
     }
 
-    fn decide(&mut self) {
+    pub(super) fn decide(&mut self) {
         (self.outcome, self.root) = if let Some(root) = self.failure() {
             (if self.only_waits_follow(root) { Outcome::Stalled } else { Outcome::Failed }, Some(root))
         } else if let Some(wait) = self.open_wait() {
@@ -124,9 +89,13 @@ impl<'k> Verdict<'k> {
         } else {
             (Outcome::Ok, None)
         };
+        self.doubt = if self.root.is_none() { self.find_doubt() } else { None };
+        if self.doubt.is_some() {
+            self.outcome = Outcome::Unknown;
+        }
     }
 
-    fn indexed(&self) -> impl DoubleEndedIterator<Item = (usize, &Finding<'k>, Standing)> + Clone {
+    pub(super) fn indexed(&self) -> impl DoubleEndedIterator<Item = (usize, &Finding<'k>, Standing)> + Clone {
         self.findings.iter().enumerate().map(|(index, (finding, standing))| (index, finding, *standing))
     }
 
@@ -157,6 +126,8 @@ impl<'k> Verdict<'k> {
         })
     }
 
+    /// The error that the run failed of, if it failed: of those that still stand, or that closely
+    /// precede the failure, the earliest with the best claim.
     fn failure(&self) -> Option<(usize, Claim)> {
         let open: Vec<(usize, Claim)> = self
             .indexed()
@@ -164,50 +135,82 @@ impl<'k> Verdict<'k> {
             .filter_map(|(index, finding, _)| Some((index, self.claim_of(finding)?)))
             .collect();
         let sighting = |index: usize| self.findings[index].0.sighting();
-        let lines_after = |index: usize| self.context.end.saturating_sub(sighting(index).last);
-        let proves_failure = |&&(index, claim): &&(usize, Claim)| {
-            let is_last = !sighting(index).was_running && lines_after(index) <= LAST_LINES;
-            // Frames with neither a header nor an error are a listing of a stack, not a traceback.
-            let has_header = sighting(index).is_exception && sighting(index).has_header;
-            let is_handled =
-                self.findings[index].0.was_printed_by_its_script() && lines_after(index) >= LINES_THAT_SHOW_LIFE;
-            !is_handled && (claim != Claim::Stray || has_header || is_last)
-        };
-        let onset = sighting(open.iter().find(proves_failure)?.0).first;
-        let is_near = |index: usize| sighting(index).last + NEARBY >= onset;
+        let &(first, _) = open.iter().find(|&&(index, claim)| self.proves_failure(&self.findings[index].0, claim))?;
+        let onset = sighting(first).first;
+        let is_near = |index: usize| sighting(index).last + NEAR_FAILURE >= onset;
         let recalled = self
             .indexed()
             .filter(|(index, finding, standing)| is_near(*index) && self.may_be_recalled(finding, *standing, onset));
         let candidates = open.iter().copied().filter(|&(index, claim)| claim != Claim::Stray || is_near(index));
         let (index, claim) = candidates
             .chain(recalled.map(|(index, ..)| (index, Claim::Recalled)))
-            .min_by_key(|&(index, claim)| (claim, self.is_second_hand(index, &open), index))?;
+            .min_by_key(|&(index, claim)| (claim, self.is_outranked(index, &open), index))?;
         Some((self.explained_by_warning(index).unwrap_or(index), claim))
+    }
+
+    pub(super) fn lines_after(&self, sighting: &Sighting) -> u64 {
+        self.context.end.saturating_sub(sighting.last)
+    }
+
+    /// Whether an error that still stands shows, by itself, that the run failed.
+    fn proves_failure(&self, finding: &Finding<'k>, claim: Claim) -> bool {
+        let (sighting, run) = (finding.sighting(), &self.context.run);
+        if finding.was_printed_by_its_script() && !finding.is_final() {
+            return self.lines_after(sighting) < OUTPUT_AFTER_HANDLED_ERROR || run.is_starting();
+        }
+        // Frames with neither a header nor an error are a listing of a stack, not a traceback.
+        if claim != Claim::Stray || (sighting.is_exception && sighting.has_header) {
+            return true;
+        }
+        let ends_start_up = || {
+            let mut later = self.log.last_lines().take_while(|line| line.last > sighting.last);
+            run.is_starting() && run.end == self.log.lines && !later.any(|line| line.is_logged())
+        };
+        let is_last = self.lines_after(sighting) <= AT_END || (sighting.is_logged() && ends_start_up());
+        (is_last && !sighting.was_running) || (!run.signs.moved_after(sighting) && finding.holds("says_it_is_fatal"))
     }
 
     /// Only the request or the process that met the error seemed to get past it, or it was logged as a warning.
     fn may_be_recalled(&self, finding: &Finding<'k>, standing: Standing, onset: u64) -> bool {
         let (sighting, run) = (finding.sighting(), &self.context.run);
-        let came_up_since = run.came_up > sighting.last && run.came_up < onset;
+        let stopped = run.shutdown.as_ref().map_or(0, |shutdown| shutdown.first);
+        let is_between = |order: u64| order > sighting.last && order < onset;
+        let is_of_another_start = [run.signs.came_up, run.signs.finished, run.starting, stopped].map(is_between);
         let is_error = match (finding.class, standing) {
-            (Class::Hint, Standing::Open) => finding.rule.role == Role::Cause && !run.moved_after(sighting),
+            (Class::Hint, Standing::Open) => finding.rule.role == Role::Cause && !run.signs.moved_after(sighting),
             (Class::Known(Role::Cause) | Class::Unknown, Standing::Survived | Standing::OneRequest) => {
                 sighting.last < onset || standing == Standing::OneRequest
             }
             _ => false,
         };
-        is_error && !came_up_since
+        is_error && !is_of_another_start.contains(&true)
     }
 
-    /// An unknown error yields to a known cause that the same process met straight afterwards or
-    /// that quotes it, and a headline yields to the traceback that it announces.
-    fn is_second_hand(&self, index: usize, open: &[(usize, Claim)]) -> bool {
+    /// Whether another error with a direct claim is the better root, though it came later.
+    fn is_outranked(&self, index: usize, open: &[(usize, Claim)]) -> bool {
         let finding = &self.findings[index].0;
+        let own = finding.sighting();
         open.iter().filter(|(other, claim)| *other != index && *claim == Claim::Direct).any(|(other, _)| {
             let other = &self.findings[*other].0;
-            let (own, others) = (finding.sighting(), other.sighting());
-            let was_caught = own.level.is_some() && own.last_by == others.last_by && own.last < others.first;
-            finding.class == Class::Unknown && other.class == Class::Known(Role::Cause) && was_caught
+            let later = other.sighting();
+            let is_known = other.class == Class::Known(Role::Cause);
+            let was_caught = own.level.is_some() && own.last_by.id == later.last_by.id && own.last < later.first;
+            let went_on = (own.last + 1..later.first).contains(&own.next_routine_record) && !self.is_at_death(own);
+            let is_unknown = finding.class == Class::Unknown;
+            (was_caught && is_unknown && is_known)
+                || (went_on && own.level.is_some() && other.subject.frame().is_some() && self.is_at_death(later))
+                || (is_unknown && own.in_thread && !later.in_thread && other.is_final())
+        })
+    }
+
+    /// It is final, or its process had already said that it was dying.
+    fn is_at_death(&self, sighting: &Sighting) -> bool {
+        self.indexed().any(|(_, finding, standing)| {
+            let death = finding.sighting();
+            standing == Standing::Open
+                && death.first <= sighting.first
+                && (death.first == sighting.first || death.last_by.id == sighting.last_by.id)
+                && finding.is_final()
         })
     }
 
@@ -257,47 +260,5 @@ impl<'k> Verdict<'k> {
             Some((rank(finding, standing)?, Reverse(finding.scope.tally()?.count), index))
         });
         costs.min().map(|(.., index)| index)
-    }
-}
-
-/// Whether the run's other findings could keep a direct claim from being the root of a plain failure.
-fn could_be_unseated(knowledge: &Knowledge, finding: &Finding<'_>) -> bool {
-    let hits = finding.scope.context.run.sightings.iter().flat_map(|sighting| &sighting.hits);
-    let mut possible = hits.map(|hit| &knowledge.rules[hit.rule]).chain(knowledge.best_first(Trigger::Error));
-    let may_be_second_hand = finding.class == Class::Unknown && finding.sighting().level.is_some();
-    may_be_second_hand
-        || finding.was_printed_by_its_script()
-        || possible.any(|other| {
-            other.role == Role::Wait || finding.rule.is_among(&other.causes) || other.is_among(&finding.rule.fallout_of)
-        })
-}
-
-fn standing_of(finding: &Finding<'_>) -> Standing {
-    let (sighting, run) = (finding.sighting(), &finding.scope.context.run);
-    let is_wait = matches!(finding.class, Class::Known(Role::Wait));
-    let could_be_request = matches!(finding.class, Class::Known(Role::Cause | Role::Degraded) | Class::Unknown);
-    let is_server = || finding.scope.context.deployment.dialect().frontend == Frontend::Cli;
-    let never_listened = run.came_up == 0 && !sighting.was_running && is_server();
-    // A plain script has no banner, so one that is run again after Ctrl-C shows only by dying anew.
-    let is_rerun = finding.class == Class::Known(Role::Cause)
-        && finding.ended_the_program()
-        && sighting.process_name.is_none()
-        && !run.has_started()
-        && run.shutdown.is_some_and(|order| order < sighting.first);
-    if !is_rerun && (sighting.after_shutdown || run.shutdown.is_some_and(|order| order <= sighting.first)) {
-        Standing::AfterShutdown
-    } else if could_be_request
-        && !finding.ended_the_program()
-        && finding.scope.phase_in_frames().is_some_and(|phase| phase.one_request)
-    {
-        Standing::OneRequest
-    } else if finding.ended_the_program() && (never_listened || !run.outlived(sighting)) {
-        // A progress bar redraws itself as the interpreter exits, and a server that never came up
-        // served nothing: such lines are another writer's.
-        Standing::Open
-    } else if run.went_on_after(sighting) || (is_wait && run.moved_after(sighting)) {
-        Standing::Survived
-    } else {
-        Standing::Open
     }
 }

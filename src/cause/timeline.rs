@@ -2,7 +2,8 @@
 
 use super::{
     finding::{Class, Finding},
-    run::{Claim, Standing, Verdict},
+    run::{Claim, Verdict},
+    standing::Standing,
 };
 use crate::{report::Step, rules::Role};
 
@@ -53,6 +54,7 @@ fn why_not(finding: &Finding<'_>, standing: Standing, has_failed: bool) -> &'sta
         (Class::Known(Role::Wrapper), _) => "a wrapper",
         (Class::Known(Role::Symptom), _) => "what others see when a process fails",
         (Class::Stray, _) if !has_failed => "an ERROR line, but nothing shows that it stopped the program",
+        _ if !has_failed => "the script printed it and went on; nothing shows whether it recovered",
         _ => "the same failure again, or one that followed it",
     }
 }

@@ -90,7 +90,7 @@ fn read_folder(incident: &mut Incident, folder: &Path) -> anyhow::Result<()> {
             Ok(entry) if entry.path().is_file() => paths.push(entry.into_path()),
             Ok(_) => {}
             Err(error) if error.depth() == 0 => return Err(error.into()),
-            Err(error) => incident.note_on(&name_of(folder), &format!("not read: {error}")),
+            Err(error) => incident.note_loss(&name_of(folder), &format!("not read: {error}")),
         }
     }
     let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
@@ -102,7 +102,8 @@ fn read_folder(incident: &mut Incident, folder: &Path) -> anyhow::Result<()> {
             .and_then(|file| incident.read_piece(&log, name, file).0.map_err(|error| error.cause));
         match read {
             Ok(_) => files += 1,
-            Err(error) => incident.note_on(name, &format!("not read: {error}")),
+            Err(error @ InputError::Binary(_)) => incident.note_on(name, &format!("not read: {error}")),
+            Err(error) => incident.note_loss(name, &format!("not read: {error}")),
         }
     }
     if files == 0 {

@@ -8,7 +8,6 @@ use super::{Format, Options, Status, diagnose::read_files, options::print};
 use crate::{
     cause::Judgement,
     diff::{self, Run},
-    report::Outcome,
 };
 
 #[derive(Debug, clap::Args)]
@@ -49,9 +48,9 @@ fn judge(path: &Path, options: &Options) -> anyhow::Result<Judgement> {
     Ok(incident.judge())
 }
 
-fn run_of(Judgement { report, context, .. }: &Judgement) -> anyhow::Result<Run<'_>> {
+fn run_of(Judgement { report, context, is_recognised, .. }: &Judgement) -> anyhow::Result<Run<'_>> {
     match context {
-        Some(context) if report.outcome != Outcome::Unknown => Ok(Run { report, deployment: &context.deployment }),
+        Some(context) if *is_recognised => Ok(Run { report, deployment: &context.deployment }),
         _ => bail!("{}: nothing here looks like a log of vLLM, NIM, Ray or PyTorch", report.source),
     }
 }

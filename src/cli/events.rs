@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::{Format, Options, Status, complain};
 use crate::{
     input::{self, Block},
-    parse::{self, Level, Link, Parser},
+    parse::{self, Level, Link, Parser, PromptFilter},
     safe,
 };
 
@@ -46,10 +46,10 @@ pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
             if parsers.len() == MOST_CONTAINERS {
                 printer.finish(std::mem::take(&mut parsers));
             }
-            parsers.insert(block.container.to_owned(), Parser::default());
+            parsers.insert(block.container.to_owned(), (PromptFilter::default(), Parser::default()));
         }
-        if let Some(parser) = parsers.get_mut(block.container) {
-            printer.block(parser, block);
+        if let Some((prompts, parser)) = parsers.get_mut(block.container) {
+            printer.block(parser, Block { text: &prompts.apply(block.text), ..block });
         }
     });
     printer.finish(parsers);
@@ -93,8 +93,8 @@ impl<W: Write> Printer<'_, W> {
         self.attempt(W::flush);
     }
 
-    fn finish(&mut self, parsers: BTreeMap<String, Parser>) {
-        for (container, mut parser) in parsers {
+    fn finish(&mut self, parsers: BTreeMap<String, (PromptFilter, Parser)>) {
+        for (container, (_, mut parser)) in parsers {
             parser.finish(&mut |event| self.event(&container, &event));
         }
         self.lines.clear();

@@ -17,13 +17,10 @@ use crate::{
     Incident,
     input::{self, Feed},
     report::{Diagnosis, Outcome, Report, Role},
+    thresholds::{FOLLOW_BUSY, FOLLOW_QUIET, FOLLOW_RECOVERY},
 };
 
 const SOURCE: &str = "stdin";
-/// A pause this long means that a failure has been written out in full.
-const QUIET: Duration = Duration::from_secs(1);
-/// How often a log that never pauses is judged.
-const BUSY: Duration = Duration::from_secs(2);
 const HINT_AFTER: Duration = Duration::from_secs(2);
 const HINT: &str = "the input is still open. Ctrl-C diagnoses it so far; --follow reports each failure as it happens";
 const MOST_REMEMBERED: usize = 4096;
@@ -80,15 +77,19 @@ impl Read for Hinting {
 fn follow(incident: Incident, feed: Feed, options: &Options) -> anyhow::Result<Status> {
     let incident = RefCell::new(incident);
     let mut announcer = Announcer::new(options);
-    let watch = Watch { feed, incident: &incident, announcer: &mut announcer, unjudged_since: None };
-    let reading = input::read(watch, &mut |block| incident.borrow_mut().feed(SOURCE, block)).context(SOURCE)?;
+    let watch = Watch { feed, incident: &incident, announcer: &mut announcer, judged: Instant::now(), is_stale: false };
+    let reading = input::read(watch, &mut |block| incident.borrow_mut().feed(SOURCE, block));
     let mut incident = incident.into_inner();
-    reading.notes.iter().for_each(|note| incident.note_on(SOURCE, note));
+    incident.note_reading(SOURCE, &reading);
+    reading.context(SOURCE)?;
+    announcer.announce_failed_runs(&mut incident)?;
     if announcer.status.is_none() {
         return diagnose::finish(incident, options);
     }
-    announcer.announce(&incident.report())?;
-    Ok(announcer.status.unwrap_or(Status::Clean))
+    let last = incident.report();
+    announcer.announce(&last)?;
+    let status = announcer.status.unwrap_or(Status::Clean);
+    Ok(if status == Status::Clean && last.outcome == Outcome::Unknown { Status::Unable } else { status })
 }
 
 /// Judges the incident between reads, when everything read so far has reached it.
@@ -96,25 +97,51 @@ struct Watch<'a, 'o> {
     feed: Feed,
     incident: &'a RefCell<Incident>,
     announcer: &'a mut Announcer<'o>,
-    unjudged_since: Option<Instant>,
+    judged: Instant,
+    /// Lines have come since then.
+    is_stale: bool,
+}
+
+impl Watch<'_, '_> {
+    fn judge(&mut self, is_quiet: bool) -> io::Result<()> {
+        (self.judged, self.is_stale) = (Instant::now(), false);
+        self.announcer.consider(&self.incident.borrow(), is_quiet).map_err(io::Error::other)
+    }
 }
 
 impl Read for Watch<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unjudged_since.is_some_and(|since| since.elapsed() >= BUSY) {
-            self.unjudged_since = Some(Instant::now());
-            self.announcer.announce_if_settled(&self.incident.borrow().report()).map_err(io::Error::other)?;
+        self.announcer.announce_failed_runs(&mut self.incident.borrow_mut()).map_err(io::Error::other)?;
+        if self.is_stale && self.judged.elapsed() >= FOLLOW_BUSY {
+            self.judge(false)?;
         }
-        loop {
-            if let Some(read) = self.feed.read_within(buffer, QUIET) {
-                self.unjudged_since.get_or_insert_with(Instant::now);
+        while !has_reader_gone() {
+            if let Some(read) = self.feed.read_within(buffer, FOLLOW_QUIET) {
+                self.is_stale = true;
                 return read;
             }
-            if self.unjudged_since.take().is_some() {
-                self.announcer.announce(&self.incident.borrow().report()).map_err(io::Error::other)?;
+            if self.is_stale || self.announcer.suspected.is_some() {
+                self.judge(true)?;
             }
         }
+        Ok(0)
     }
+}
+
+/// Standard output is a pipe whose other end has been closed.
+#[cfg(unix)]
+fn has_reader_gone() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    let stdout = io::stdout();
+    let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(not(unix))]
+fn has_reader_gone() -> bool {
+    false
 }
 
 /// What stays the same when a failure repeats: its container, rule and words.
@@ -147,21 +174,36 @@ struct Announcer<'a> {
     options: &'a Options,
     /// Since the log was last healthy, each with the worst outcome that it was reported with.
     told: HashMap<Failure, Outcome>,
-    last_seen: Vec<Failure>,
+    /// Failures not yet reported, and since when they have been the verdict.
+    suspected: Option<(Vec<Failure>, Instant)>,
     /// The worst so far; none until something is printed.
     status: Option<Status>,
 }
 
 impl<'a> Announcer<'a> {
     fn new(options: &'a Options) -> Self {
-        Self { options, told: HashMap::new(), last_seen: Vec::new(), status: None }
+        Self { options, told: HashMap::new(), suspected: None, status: None }
     }
 
-    /// A log that is still being written may be half-way through a failure, so the same
-    /// verdict must be reached twice.
-    fn announce_if_settled(&mut self, report: &Report) -> anyhow::Result<()> {
-        let before = std::mem::replace(&mut self.last_seen, Failure::all_in(report));
-        if before == self.last_seen { self.announce(report) } else { Ok(()) }
+    /// A log that is still being written may be half-way through a failure, or about to recover from it.
+    fn consider(&mut self, incident: &Incident, is_quiet: bool) -> anyhow::Result<()> {
+        let judgement = incident.clone().judge();
+        let failures = Failure::all_in(&judgement.report);
+        let since = self.suspected.take().filter(|(before, _)| *before == failures).map(|(_, since)| since);
+        let is_certain = judgement.is_conclusive || judgement.report.outcome == Outcome::Degraded;
+        let is_settled = failures.is_empty()
+            || (is_certain && !incident.is_within_traceback() && (is_quiet || since.is_some()))
+            || since.is_some_and(|since| since.elapsed() >= FOLLOW_RECOVERY);
+        if is_settled {
+            return self.announce(&judgement.report);
+        }
+        self.suspected = Some((failures, since.unwrap_or_else(Instant::now)));
+        Ok(())
+    }
+
+    /// A restart can follow a crash before any pause does.
+    fn announce_failed_runs(&mut self, incident: &mut Incident) -> anyhow::Result<()> {
+        incident.take_reports_of_failed_runs().iter().try_for_each(|report| self.announce(report))
     }
 
     fn announce(&mut self, report: &Report) -> anyhow::Result<()> {

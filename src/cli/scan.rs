@@ -91,9 +91,10 @@ pub fn merge(args: &MergeArgs, options: &Options) -> anyhow::Result<Status> {
     }
     let files = if args.files.is_empty() { &[PathBuf::from("-")] } else { &args.files[..] };
     let mut writer = Writer::new(form, options);
-    let warnings = scan::saved::merge(files, form.lists_records(), &mut |record| writer.write(record))?;
+    let merged = scan::saved::merge(files, form.lists_records(), &mut |record| writer.write(record))?;
+    writer.is_incomplete = merged.is_incomplete;
     let status = writer.finish();
-    warnings.iter().for_each(|warning| complain(warning));
+    merged.warnings.iter().for_each(|warning| complain(warning));
     status
 }
 
@@ -132,6 +133,7 @@ struct Writer<'a> {
     meets_fail_on: bool,
     /// Something was recognised, or else was left out on purpose.
     had_work: bool,
+    is_incomplete: bool,
     lost_files: u64,
     first_loss: Option<String>,
 }
@@ -145,6 +147,7 @@ impl<'a> Writer<'a> {
             has_failed: false,
             meets_fail_on: false,
             had_work: false,
+            is_incomplete: false,
             lost_files: 0,
             first_loss: None,
         }
@@ -155,6 +158,7 @@ impl<'a> Writer<'a> {
         self.has_failed |= matches!(report.outcome, Outcome::Failed | Outcome::Stalled);
         self.meets_fail_on |= self.options.status(report) == Status::Found;
         self.had_work |= report.outcome != Outcome::Unknown
+            || report.deployment.stack.is_some()
             || record.left_out.as_ref().is_some_and(|left_out| left_out.older > 0 || left_out.shard.is_some());
         for file in record.files.iter().filter(|file| file.state.is_loss()) {
             self.lost_files += 1;
@@ -176,7 +180,7 @@ impl<'a> Writer<'a> {
             (None, _) if !self.had_work => complain("found no log of vLLM, NIM, Ray or PyTorch"),
             (None, _) => {}
         }
-        Ok(if !self.had_work || self.lost_files > 0 && !self.has_failed {
+        Ok(if !self.had_work || (self.lost_files > 0 || self.is_incomplete) && !self.has_failed {
             Status::Unable
         } else if self.meets_fail_on {
             Status::Found

@@ -23,6 +23,7 @@ use crate::{
         script::{self, FUNCTIONS, borrowed_text_of, number, typed},
     },
     settings::{self, Support},
+    thresholds::{AT_END, FAILED_HEALTH_CHECKS, NEAR_END},
 };
 
 /// Paths of code that the user did not write.
@@ -142,17 +143,18 @@ impl Scope {
     }
 
     fn group(&self, name: &str) -> Option<Value> {
-        let (_, text) = self.subject.as_ref()?.hit()?.groups.iter().find(|(group, _)| group == name)?;
-        Some(typed(name, text))
+        Some(typed(name, self.subject.as_ref()?.hit()?.group(name)?))
     }
 
     /// The sightings of this run in which the same rule's pattern matched.
     fn kin(&self) -> impl Iterator<Item = (&Arc<Sighting>, &Hit)> {
-        let own = self.subject.as_ref().and_then(|subject| Some((&subject.sighting, subject.hit()?.rule)));
+        let own = self.subject.as_ref().and_then(|subject| Some((&subject.sighting, subject.hit()?)));
         self.context.run.sightings.iter().filter_map(move |other| {
-            let (sighting, rule) = own?;
-            let hit = other.hits.iter().find(|hit| hit.rule == rule)?;
-            (other.after_shutdown == sighting.after_shutdown).then_some((other, hit))
+            let (sighting, own_hit) = own?;
+            let hit = other.hits.iter().find(|hit| hit.rule == own_hit.rule)?;
+            let is_same_value = |per: &str| hit.group(per) == own_hit.group(per);
+            let per = self.context.knowledge().rules[hit.rule].per.as_deref();
+            (other.shutdown == sighting.shutdown && per.is_none_or(is_same_value)).then_some((other, hit))
         })
     }
 
@@ -231,6 +233,10 @@ impl Scope {
         self.phase_in_frames().or(marked)
     }
 
+    fn lines_after(&self) -> Option<u64> {
+        Some(self.context.end.saturating_sub(self.tally()?.latest.last))
+    }
+
     fn of_subject(&self, name: &str) -> Option<Value> {
         let subject = self.subject.as_ref()?;
         let (sighting, run) = (&subject.sighting, &self.context.run);
@@ -256,8 +262,16 @@ impl Scope {
             "peak" => {
                 Value::from_pairs(self.tally()?.hit?.peak.iter().map(|(name, peak)| (name.as_str(), number(*peak))))
             }
-            "went_on" => run.moved_after(&self.tally()?.latest).into(),
-            "lines_after" => self.context.end.saturating_sub(self.tally()?.latest.last).into(),
+            "went_on" => run.signs.moved_after(&self.tally()?.latest).into(),
+            "lines_after" => self.lines_after()?.into(),
+            "at_end" => (self.lines_after()? <= AT_END).into(),
+            "near_end" => {
+                let latest = self.tally()?.latest;
+                let ends_start_up = run.is_starting() && !run.signs.moved_after(&latest);
+                (run.end_after(latest.last) <= latest.last + NEAR_END || ends_start_up).into()
+            }
+            "in_thread" => sighting.in_thread.into(),
+            "verbatim" => sighting.is_verbatim.into(),
             "was_ready" => sighting.was_running.into(),
             _ => return None,
         })
@@ -272,6 +286,8 @@ impl Scope {
             "doing" => self.phase()?.doing.as_str().into(),
             "phase_from_frames" => self.phase_in_frames().is_some().into(),
             "was_ready" => run.is_running().into(),
+            "health_checks_fail" => (run.failed_checks >= FAILED_HEALTH_CHECKS).into(),
+            "is_starting" => run.is_starting().into(),
             "stack" => deployment.stack()?.into(),
             "version" => deployment.version_text()?.into(),
             "model" => deployment.model()?.into(),

@@ -3,18 +3,27 @@
 //! Within a stream, lines are known by their *order* of arrival. That differs from the physical
 //! line where an export is newest-first, or one record holds several lines.
 
+mod clock;
 mod excerpt;
 mod log;
 mod positions;
+mod process;
+mod retention;
 mod run;
+mod shutdown;
 mod sighting;
+mod signs;
 mod stream;
+mod tail;
 mod wording;
 
 pub use log::Log;
 pub use run::Run;
+pub use shutdown::{Shutdown, ShutdownRelation};
 pub use sighting::{Hit, Member, Sighting};
+pub use signs::Signs;
 use stream::Stream;
+pub use tail::{Shows, shows};
 
 use crate::{input::Block, rules::Knowledge};
 
@@ -25,6 +34,9 @@ pub const MOST_STREAMS: usize = 256;
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
     streams: Vec<Stream>,
+    blocks: u64,
+    /// There were too many containers to keep apart.
+    pub has_merged_streams: bool,
     /// Turns skipping off: the reference against which skipping is tested.
     pub parse_every_line: bool,
 }
@@ -37,6 +49,7 @@ impl Observations {
         let mut container = block.container;
         let mut index = position(&self.streams, container);
         if index.is_none() && self.streams.len() >= MOST_STREAMS {
+            self.has_merged_streams |= !container.is_empty();
             container = "";
             index = position(&self.streams, container);
         }
@@ -44,7 +57,21 @@ impl Observations {
             self.streams.push(Stream::new(source, container));
             self.streams.len() - 1
         });
+        self.blocks += 1;
+        self.streams[index].log.block = self.blocks;
         self.streams[index].read(knowledge, block, !self.parse_every_line);
+    }
+
+    /// The runs that a restart has ended since this was last asked, and that look failed: each
+    /// one's stream and first line.
+    pub fn take_failed_runs(&mut self) -> Vec<(usize, u64)> {
+        let streams = self.streams.iter_mut().enumerate();
+        streams.flat_map(|(index, stream)| stream.log.failed_runs.drain(..).map(move |start| (index, start))).collect()
+    }
+
+    /// A traceback has begun, and has not yet named its error.
+    pub fn is_within_traceback(&self) -> bool {
+        self.streams.iter().any(Stream::is_within_traceback)
     }
 
     pub fn finish(self, knowledge: &Knowledge) -> Vec<Log> {

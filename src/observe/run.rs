@@ -1,19 +1,32 @@
 //! One run of a program: how far it got, and what went wrong on the way.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
-use super::{Sighting, sighting::Process};
+use super::{
+    Shutdown, Sighting, Signs,
+    clock::LogTime,
+    process::{Lives, Process},
+    retention,
+};
 use crate::{
     facts::Stated,
+    parse::Level,
     rules::{Knowledge, Meaning},
+    thresholds::{NEXT_RECORD_REACH, SUSTAINED_WORK},
 };
 
-/// Distinct errors and warnings kept for a run: the earliest half, and the most recent.
-pub const MOST_SIGHTINGS: usize = 192;
-const SIGHTINGS_OF_A_PAST_RUN: usize = 24;
-/// Requests in flight finish after a crash, so it takes several to show that the server lives.
-const WORK_THAT_SHOWS_LIFE: usize = 5;
-const MOST_PROCESSES: usize = 64;
+/// Where a line stands in its stream, and who wrote it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    pub order: u64,
+    pub process: Process,
+    pub time: Option<LogTime>,
+    /// A logger wrote it, where otherwise it was printed.
+    pub is_logged: bool,
+    pub is_exception: bool,
+    /// The number of its block among those of all the incident's streams.
+    pub block: u64,
+}
 
 /// Positions are orders of arrival; 0 is never.
 #[derive(Clone, Debug, Default)]
@@ -27,41 +40,68 @@ pub struct Run {
     pub dropped_sightings: u64,
     pub counts: Vec<u64>,
     pub phase: Option<usize>,
-    /// When it last began to serve or to train.
-    pub came_up: u64,
-    pub finished: u64,
-    pub shutdown: Option<u64>,
+    pub signs: Signs,
+    pub shutdown: Option<Shutdown>,
     pub has_markers: bool,
-    preamble_end: u64,
+    /// When the program, or an engine in it, last began to start.
+    pub starting: u64,
+    /// When it last said that it had exited cleanly.
+    pub exited: u64,
+    /// The block in which it last came up.
+    pub came_up_in_block: u64,
+    /// Health checks that have failed since one passed.
+    pub failed_checks: u64,
+    lives: Lives,
     was_ready: bool,
+    /// When `was_ready` last became true, and the phase until then.
+    ready_since: (u64, Option<usize>),
+    is_listening: bool,
     starts: Vec<usize>,
-    progress: u64,
-    progress_by: VecDeque<(Process, u64)>,
-    /// The latest requests served and steps taken.
-    work: VecDeque<u64>,
     work_awaited: usize,
+    /// Up to this line, the next routine line of a process that logged an error is looked for.
+    next_record_awaited: u64,
 }
 
 impl Run {
     pub fn new(start: u64) -> Self {
-        Self { start, work_awaited: WORK_THAT_SHOWS_LIFE, ..Self::default() }
+        Self { start, work_awaited: SUSTAINED_WORK, ..Self::default() }
     }
 
     pub(super) fn awaits_work(&self) -> bool {
         self.work_awaited > 0
     }
 
-    pub(super) fn has_begun(&self) -> bool {
-        !self.starts.is_empty() || self.progress > 0 || self.was_ready
+    pub(super) fn awaits_next_record(&self, order: u64) -> bool {
+        order <= self.next_record_awaited
     }
 
-    /// Its program printed a banner.
-    pub fn has_started(&self) -> bool {
+    pub(super) fn has_begun(&self) -> bool {
+        self.is_server() || self.signs.progress > 0 || self.was_ready
+    }
+
+    /// It printed a server's banner.
+    pub fn is_server(&self) -> bool {
         !self.starts.is_empty()
     }
 
+    /// Its engine or job can take work.
     pub fn is_running(&self) -> bool {
         self.was_ready
+    }
+
+    /// As `is_running`, but a server must be listening too.
+    pub fn is_up(&self) -> bool {
+        self.was_ready && (self.is_listening || !self.is_server())
+    }
+
+    /// It began to start, and has neither come up nor finished since.
+    pub fn is_starting(&self) -> bool {
+        (self.starting > 0 || self.phase.is_some()) && !self.is_up() && !self.has_finished()
+    }
+
+    /// A server that exits without ever listening has not done its job, whatever its status.
+    pub fn has_finished(&self) -> bool {
+        self.signs.finished > self.starting || (self.exited > self.starting && !self.is_server())
     }
 
     /// Launchers print several different banners for one start.
@@ -71,100 +111,179 @@ impl Run {
         self.starts.contains(&marker) || self.was_ready || (!is_preamble && self.has_ended(knowledge))
     }
 
+    /// Workers that are still loading go on for a moment after Ctrl-C; otherwise a start-up line is a new start's.
+    pub(super) fn is_stopped_before(&self, time: Option<LogTime>) -> bool {
+        let is_past = |shutdown: &Shutdown| self.was_ready || shutdown.has_exited() || !shutdown.is_in_time(time);
+        self.shutdown.as_ref().is_some_and(is_past)
+    }
+
     /// It got under way, and then its lines just stop.
     pub fn stopped_dead(&self, knowledge: &Knowledge) -> bool {
-        self.progress > 0 && self.came_up == 0 && !self.was_ready && self.finished == 0 && !self.has_ended(knowledge)
+        let Signs { progress, came_up, finished, .. } = self.signs;
+        progress > 0 && came_up == 0 && !self.was_ready && finished == 0 && !self.has_ended(knowledge)
     }
 
-    pub(super) fn has_ended(&self, knowledge: &Knowledge) -> bool {
-        self.shutdown.is_some()
-            || self.sightings.iter().any(|sighting| sighting.looks_fatal(knowledge) && !self.went_on_after(sighting))
+    /// A server starts all its engines before it listens.
+    pub(super) fn is_restarted_by_engine(&self, knowledge: &Knowledge) -> bool {
+        (self.is_server() && self.is_up()) || self.has_ended(knowledge)
     }
 
-    pub(super) fn mark(&mut self, knowledge: &Knowledge, index: usize, order: u64, process: Process) {
-        let marker = &knowledge.markers[index];
+    fn has_ended(&self, knowledge: &Knowledge) -> bool {
+        self.shutdown.is_some() || self.looks_failed(knowledge)
+    }
+
+    /// A first impression while streaming; the rules' conditions are not weighed.
+    pub(super) fn looks_failed(&self, knowledge: &Knowledge) -> bool {
+        let went_on = |sighting: &Sighting| {
+            self.outlived(sighting) || (!sighting.looks_final && self.signs.process_went_on_after(sighting))
+        };
+        self.sightings.iter().any(|sighting| sighting.looks_fatal(knowledge) && !went_on(sighting))
+    }
+
+    pub(super) fn outlived(&self, sighting: &Sighting) -> bool {
+        if sighting.looks_final { self.signs.logged_ready > sighting.last } else { self.signs.outlived(sighting) }
+    }
+
+    pub(super) fn mark(&mut self, knowledge: &Knowledge, index: usize, origin: Origin) {
+        let (marker, order) = (&knowledge.markers[index], origin.order);
         let phase = marker.phase.as_deref().and_then(|name| knowledge.phase(name));
         let is_work = phase.is_some_and(|phase| knowledge.phases[phase].running);
         if marker.means == Meaning::Start && !self.has_markers {
-            self.preamble_end = order;
+            self.signs.preamble_end = order;
         }
-        self.has_markers |= marker.means != Meaning::Prose;
+        self.has_markers |= !matches!(marker.means, Meaning::Prose | Meaning::Thread);
+        if !self.was_ready {
+            self.ready_since = (order, self.phase);
+        }
+        let is_unbuffered = match marker.means {
+            Meaning::EngineReady | Meaning::Ready => true,
+            Meaning::Progress | Meaning::Finished => origin.time.is_some() || origin.process.is_tagged,
+            Meaning::Serving | Meaning::Healthy => origin.time.is_some(),
+            _ => false,
+        };
+        if is_unbuffered {
+            self.signs.unbuffered = order;
+        }
         match marker.means {
-            Meaning::Start if !self.starts.contains(&index) => self.starts.push(index),
-            Meaning::Engine => self.was_ready = false,
+            Meaning::Start | Meaning::Engine => {
+                if marker.means == Meaning::Start && !self.starts.contains(&index) {
+                    self.starts.push(index);
+                }
+                if self.was_ready {
+                    self.signs.fresh_start = order;
+                }
+                (self.starting, self.was_ready, self.work_awaited) = (order, false, SUSTAINED_WORK);
+            }
             Meaning::Progress => {
-                self.progressed(order, process);
+                self.signs.progressed(order, origin.process.id, is_work);
                 if is_work && !self.was_ready {
-                    self.come_up(order);
+                    self.come_up(origin);
                 }
                 if is_work {
                     self.worked(order);
                 }
             }
-            Meaning::Ready => self.come_up(order),
-            Meaning::Serving => {
-                self.was_ready = true;
-                self.worked(order);
+            Meaning::EngineReady | Meaning::Ready => {
+                self.come_up(origin);
+                self.is_listening |= marker.means == Meaning::Ready;
+                if origin.is_logged {
+                    self.signs.logged_ready = order;
+                }
             }
-            Meaning::Finished => self.finished = order,
-            Meaning::Shutdown => self.shutdown = Some(self.shutdown.map_or(order, |earlier| earlier.min(order))),
-            Meaning::Start | Meaning::Prose => {}
+            Meaning::Serving => self.worked(order),
+            Meaning::Alive => (self.was_ready, self.is_listening) = (true, true),
+            Meaning::Healthy => {
+                (self.was_ready, self.is_listening, self.failed_checks) = (true, true, 0);
+                self.signs.passed_check(order);
+            }
+            Meaning::Unhealthy => (self.failed_checks, self.work_awaited) = (self.failed_checks + 1, SUSTAINED_WORK),
+            Meaning::Finished => self.signs.finished = order,
+            Meaning::Shutdown => self.ask_to_stop(origin),
+            Meaning::Exited => {
+                self.exited = order;
+                self.shutdown.iter_mut().for_each(|shutdown| shutdown.exit(order));
+            }
+            Meaning::Thread | Meaning::Prose => {}
         }
-        // A server compiles kernels and loads adapters long after it has come up.
-        if is_work || !self.was_ready {
-            self.phase = phase.or(self.phase);
+        if let Some(phase) = phase {
+            self.lives.enter(origin.process, order, phase, !is_work);
+            // A server compiles kernels and loads adapters long after it has come up.
+            if is_work || !self.was_ready {
+                self.phase = Some(phase);
+            }
         }
     }
 
-    fn come_up(&mut self, order: u64) {
-        (self.came_up, self.was_ready, self.shutdown) = (order, true, None);
-    }
-
-    fn progressed(&mut self, order: u64, process: Process) {
-        self.progress = order;
-        self.progress_by.retain(|(known, _)| *known != process);
-        self.progress_by.truncate(MOST_PROCESSES - 1);
-        self.progress_by.push_front((process, order));
+    fn come_up(&mut self, origin: Origin) {
+        (self.signs.came_up, self.came_up_in_block) = (origin.order, origin.block);
+        (self.was_ready, self.shutdown, self.failed_checks) = (true, None, 0);
     }
 
     fn worked(&mut self, order: u64) {
-        self.work.truncate(WORK_THAT_SHOWS_LIFE - 1);
-        self.work.push_front(order);
+        (self.was_ready, self.is_listening) = (true, true);
+        self.signs.worked(order);
         self.work_awaited = self.work_awaited.saturating_sub(1);
     }
 
-    /// The whole program started, came up, finished or kept working after this was last seen.
-    pub fn outlived(&self, sighting: &Sighting) -> bool {
-        let sustained = self.work.get(WORK_THAT_SHOWS_LIFE - 1).copied().unwrap_or(0);
-        let started = if sighting.is_exception { 0 } else { self.preamble_end };
-        self.came_up.max(self.finished).max(sustained).max(started) > sighting.last
+    fn ask_to_stop(&mut self, origin: Origin) {
+        let shutdown = self.shutdown.get_or_insert_with(|| Shutdown::new(origin.order));
+        shutdown.ask(origin.order, origin.process, origin.time, origin.is_exception);
+        // An interrupt is known only once its traceback is complete, and others may have written since.
+        for sighting in self.sightings.iter_mut().filter(|sighting| sighting.first >= origin.order) {
+            shutdown.relate(Arc::make_mut(sighting));
+        }
     }
 
-    /// As `outlived`, or the very process that reported it moved on.
-    pub fn went_on_after(&self, sighting: &Sighting) -> bool {
-        self.outlived(sighting)
-            || self.progress_by.iter().any(|&(process, order)| process == sighting.last_by && order > sighting.last)
+    /// Notes that a process which logged an error has gone back to routine lines.
+    pub(super) fn note_routine_record(&mut self, origin: Origin) {
+        for sighting in &mut self.sightings {
+            let is_due = sighting.last < origin.order && origin.order <= sighting.last + NEXT_RECORD_REACH;
+            if is_due && sighting.last_by.id == origin.process.id && sighting.next_routine_record < sighting.last {
+                Arc::make_mut(sighting).next_routine_record = origin.order;
+            }
+        }
     }
 
-    /// Anything at all moved after this was last seen, which is enough to end a wait.
-    pub fn moved_after(&self, sighting: &Sighting) -> bool {
-        self.outlived(sighting) || self.progress.max(self.work.front().copied().unwrap_or(0)) > sighting.last
+    /// Where the program died after this line, if it did, else the run's last line.
+    pub fn end_after(&self, order: u64) -> u64 {
+        let deaths = self.sightings.iter().filter(|sighting| sighting.looks_final && !self.outlived(sighting));
+        deaths.map(|death| death.first).filter(|&first| first > order).min().unwrap_or(self.end)
     }
 
     pub(super) fn is_new(&self, sighting: &Sighting) -> bool {
         !self.sightings.iter().any(|known| known.signature == sighting.signature)
     }
 
-    /// Gives a sighting the state that the run was in.
+    /// Gives a sighting the state that its process was in.
     pub fn place(&self, sighting: &mut Sighting) {
-        sighting.phase = self.phase;
-        sighting.was_running = self.was_ready && self.came_up <= sighting.first;
-        sighting.after_shutdown = self.shutdown.is_some_and(|order| order <= sighting.first);
+        let (process, (ready_since, phase_before)) = (sighting.last_by, self.ready_since);
+        (sighting.was_running, sighting.phase) = match self.lives.phase_of_newcomer(process, ready_since) {
+            _ if !self.was_ready => (false, self.lives.phase_of(process)),
+            // A traceback is known only some lines after it ends.
+            _ if sighting.first < ready_since => (false, phase_before),
+            Some(own) => (false, Some(own)),
+            None => (true, self.phase),
+        };
     }
 
-    pub(super) fn sight(&mut self, mut sighting: Sighting) {
-        self.work_awaited = WORK_THAT_SHOWS_LIFE;
+    pub(super) fn sight(&mut self, knowledge: &Knowledge, mut sighting: Sighting) {
+        self.work_awaited = SUSTAINED_WORK;
         self.place(&mut sighting);
+        if let Some(shutdown) = &mut self.shutdown {
+            shutdown.relate(&mut sighting);
+            // Only a program's main process runs a module; its ranks are each their own.
+            if sighting.is_uncaught() && sighting.last_by.has_role() && sighting.first >= shutdown.first {
+                shutdown.exit(sighting.first);
+            }
+        }
+        // What follows a stopped server and is no part of its shutdown is a new start's.
+        if sighting.shutdown.is_past() {
+            (sighting.was_running, sighting.phase) = (false, None);
+        }
+        if sighting.level >= Some(Level::Error) {
+            self.next_record_awaited = self.next_record_awaited.max(sighting.last + NEXT_RECORD_REACH);
+        }
+        sighting.looks_final = sighting.is_uncaught() || sighting.has_fatal_hit(knowledge);
         let mut alike = (0..self.sightings.len()).filter(|&index| self.sightings[index].is_repeated_by(&sighting));
         if let Some(original) = alike.next() {
             let latest = alike.next().unwrap_or(original);
@@ -177,36 +296,18 @@ impl Run {
                 Arc::make_mut(&mut self.sightings[original]).repeat(&outlived);
             }
         }
-        if self.sightings.len() == MOST_SIGHTINGS {
-            self.drop_one(MOST_SIGHTINGS / 2);
+        if sighting.is_uncaught() || sighting.hits.iter().any(|hit| knowledge.rules[hit.rule].fatal) {
+            sighting.signs_before = Some(Arc::new(self.signs.until(sighting.first)));
         }
         sighting.trim();
         self.sightings.push(Arc::new(sighting));
+        retention::limit(self, knowledge, retention::MOST_SIGHTINGS);
     }
 
-    /// Drops the least telling sighting past the first `spared`, and of those the stalest.
-    fn drop_one(&mut self, spared: usize) {
-        let worth = |index: &usize| {
-            let sighting = &self.sightings[*index];
-            (sighting.is_exception || !sighting.hits.is_empty(), sighting.last)
-        };
-        if let Some(index) = (spared..self.sightings.len()).min_by_key(worth) {
-            self.sightings.remove(index);
-            self.dropped_sightings += 1;
-        }
-    }
-
-    pub(super) fn close(&mut self, end: u64) {
+    pub(super) fn close(&mut self, knowledge: &Knowledge, end: u64) {
         self.end = end;
-        // What the run outlived goes first, so that the start of its crash is kept.
-        let mut excess = self.sightings.len().saturating_sub(SIGHTINGS_OF_A_PAST_RUN);
-        for sighting in std::mem::take(&mut self.sightings) {
-            if excess > 0 && self.outlived(&sighting) {
-                excess -= 1;
-            } else {
-                self.sightings.push(sighting);
-            }
-        }
-        (0..excess).for_each(|_| self.drop_one(SIGHTINGS_OF_A_PAST_RUN / 2));
+        let dropped = self.dropped_sightings;
+        retention::limit(self, knowledge, retention::SIGHTINGS_OF_A_PAST_RUN);
+        self.dropped_sightings = dropped;
     }
 }

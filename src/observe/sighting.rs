@@ -1,12 +1,20 @@
 //! One distinct error or notable line, however often it was seen.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use compact_str::{CompactString, format_compact};
 use rustc_hash::FxHasher;
 use smallvec::{SmallVec, smallvec};
 
-use super::wording::hash_of_stable_words;
+use super::{
+    ShutdownRelation, Signs,
+    clock::LogTime,
+    process::{Process, ProcessId},
+    wording::hash_of_stable_words,
+};
 use crate::{
     parse::{Exception, Frame, Level, Line, Link, Record},
     rules::{Groups, Knowledge, Role, script::parse_number},
@@ -18,22 +26,6 @@ const LONGEST_FURTHER_LINE: usize = 600;
 const MOST_PROCESSES: usize = 1024;
 /// Two errors that agree this far are the same error.
 const SIGNATURE_BYTES: usize = 160;
-
-/// Tells processes apart; lines with no prefix all belong to one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Process(u64);
-
-impl Process {
-    pub fn new(name: Option<&str>, pid: Option<u32>, rank: Option<u32>) -> Self {
-        let mut hasher = FxHasher::default();
-        match (pid, rank) {
-            (Some(pid), _) => (0, pid).hash(&mut hasher),
-            (None, Some(rank)) => (1, rank).hash(&mut hasher),
-            (None, None) => name.hash(&mut hasher),
-        }
-        Self(hasher.finish())
-    }
-}
 
 /// One exception of a chain, or a plain line. Its line numbers are physical.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +55,10 @@ impl Hit {
     pub fn new(rule: usize, member: usize, line: usize, length: usize, groups: Groups) -> Self {
         let peak = groups.iter().filter_map(|(name, text)| Some((name.clone(), parse_number(text)?))).collect();
         Self { rule, member, line, length, covers: false, last: groups.clone(), groups, peak }
+    }
+
+    pub fn group(&self, name: &str) -> Option<&str> {
+        self.groups.iter().find(|(group, _)| group == name).map(|(_, text)| text.as_str())
     }
 
     pub fn absorb(&mut self, later: &Self) {
@@ -96,10 +92,26 @@ pub struct Sighting {
     pub last_time: Option<CompactString>,
     pub count: u64,
     /// Sorted.
-    pub processes: SmallVec<[Process; 2]>,
+    pub processes: SmallVec<[ProcessId; 2]>,
     pub phase: Option<usize>,
     pub was_running: bool,
-    pub after_shutdown: bool,
+    pub shutdown: ShutdownRelation,
+    /// Its own time stamp puts it in that shutdown.
+    pub is_timed_in_shutdown: bool,
+    /// It is itself the request to stop, as a `KeyboardInterrupt` is.
+    pub asks_to_stop: bool,
+    /// A thread other than the main one raised it.
+    pub in_thread: bool,
+    /// By a first impression, it ended its program.
+    pub looks_final: bool,
+    /// Kept if it may have ended the program, since later signs of life would then show nothing.
+    pub signs_before: Option<Arc<Signs>>,
+    /// Where its process next logged something routine; before `last` if it did not.
+    pub next_routine_record: u64,
+    /// Its repeats at the end of the log do not differ, even in their numbers.
+    pub is_verbatim: bool,
+    /// The number of the block in which it was last seen, among those of all streams.
+    pub block: u64,
 }
 
 impl Sighting {
@@ -110,14 +122,13 @@ impl Sighting {
             hash_of_stable_words(&text[..text.floor_char_boundary(SIGNATURE_BYTES)]).hash(&mut hasher);
             member.frames.last().map(|frame| &frame.function).hash(&mut hasher);
         }
-        let (signature, processes) = (hasher.finish(), smallvec![process]);
+        let (signature, processes) = (hasher.finish(), smallvec![process.id]);
         Self { signature, members, first, last, last_by: process, count: 1, processes, ..Self::default() }
     }
 
-    pub fn of_record(record: &Record<'_>, line: Line, process: Process, hits: Vec<Hit>) -> Self {
+    pub fn of_record(record: &Record<'_>, line: Line, process: Process) -> Self {
         let prefix = record.prefix;
         Self {
-            hits,
             level: prefix.level,
             component: prefix.component.map(CompactString::from),
             process_name: name_of(prefix.process, prefix.rank),
@@ -148,7 +159,7 @@ impl Sighting {
     }
 
     pub(super) fn is_repeated_by(&self, other: &Self) -> bool {
-        let state = |s: &Self| (s.signature, s.is_exception, s.level, s.was_running, s.after_shutdown, s.phase);
+        let state = |s: &Self| (s.signature, s.is_exception, s.level, s.was_running, s.shutdown, s.phase);
         state(self) == state(other) && self.hits.iter().map(|hit| hit.rule).eq(other.hits.iter().map(|hit| hit.rule))
     }
 
@@ -156,6 +167,7 @@ impl Sighting {
         self.count += later.count;
         (self.last, self.last_by) = (self.last.max(later.last), later.last_by);
         self.last_time.clone_from(&later.last_time);
+        self.block = later.block;
         for process in &later.processes {
             if let (Err(index), true) = (self.processes.binary_search(process), self.processes.len() < MOST_PROCESSES) {
                 self.processes.insert(index, *process);
@@ -180,6 +192,36 @@ impl Sighting {
     /// It was logged below ERROR, so whoever logged it had caught it.
     pub fn is_caught(&self) -> bool {
         self.level.is_some_and(|level| level < Level::Error)
+    }
+
+    /// Python printed it as a process's last act: it ran up to the main module, and no logger caught it.
+    pub fn is_uncaught(&self) -> bool {
+        let is_main = |frame: &Frame| matches!(frame.function.as_str(), "<module>" | "_run_module_as_main");
+        self.level.is_none() && self.outermost_frame().is_some_and(is_main)
+    }
+
+    /// A rule that needs no further evidence says that it is fatal.
+    pub fn has_fatal_hit(&self, knowledge: &Knowledge) -> bool {
+        let mut rules = self.hits.iter().map(|hit| &knowledge.rules[hit.rule]);
+        rules.any(|rule| rule.fatal && rule.when.is_empty() && (rule.any_level || !self.is_caught()))
+    }
+
+    pub fn outermost_frame(&self) -> Option<&Frame> {
+        self.members.last()?.frames.first()
+    }
+
+    /// The first line of its outermost member.
+    pub fn message(&self) -> &str {
+        self.members.last().and_then(|member| member.lines.first()).map_or("", |line| &line.text)
+    }
+
+    pub(super) fn time(&self) -> Option<LogTime> {
+        LogTime::parse(self.last_time.as_deref()?)
+    }
+
+    /// A logger wrote it, where otherwise it was printed.
+    pub fn is_logged(&self) -> bool {
+        self.last_time.is_some() || self.component.is_some()
     }
 
     /// A first impression, for telling runs apart while streaming; conditions are not weighed.

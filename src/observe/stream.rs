@@ -6,7 +6,7 @@ use super::Log;
 use crate::{
     facts::Stated,
     input::{Block, LineDecoder},
-    parse::{Event, Parser},
+    parse::{Event, Parser, PromptFilter},
     rules::{Knowledge, Watch},
     state::{self, Item},
 };
@@ -16,21 +16,29 @@ pub struct Stream {
     pub log: Log,
     parser: Parser,
     states: state::Filter,
+    prompts: PromptFilter,
 }
 
 impl Stream {
     pub fn new(source: &str, container: &str) -> Self {
-        Self { log: Log::new(source, container), parser: Parser::default(), states: state::Filter::default() }
+        let (parser, states, prompts) = Default::default();
+        Self { log: Log::new(source, container), parser, states, prompts }
+    }
+
+    pub fn is_within_traceback(&self) -> bool {
+        self.parser.is_within_traceback()
     }
 
     pub fn read(&mut self, knowledge: &Knowledge, block: Block<'_>, skip: bool) {
+        let without_prompts = self.prompts.apply(block.text);
+        let block = Block { text: &without_prompts, ..block };
         self.log.begin_block(block);
         let (text, last_line) = (block.text, self.log.lines + block.lines);
         debug_assert_eq!(memchr_iter(b'\n', text).count() as u64, block.lines);
         let (mut cursor, mut decoder) = (knowledge.matcher.cursor(text), LineDecoder::new(text));
         let (mut at, mut counted) = (0, 0);
         while at < text.len() {
-            if skip && self.parser.is_idle() && self.states.is_idle() {
+            if skip && self.parser.is_idle() && self.states.is_idle() && !self.log.awaits_next_record() {
                 let occasions = Watch::Serving.occasion_if(self.log.awaits_work())
                     | Watch::Prose.occasion_if(self.log.may_be_prose(self.log.lines + 1));
                 let hit = cursor.next_from(at, occasions);

@@ -14,6 +14,7 @@ mod logger;
 mod message;
 mod native;
 mod prefix;
+mod prompts;
 mod python;
 pub mod repr;
 mod segment;
@@ -32,6 +33,7 @@ use draft::{Draft, Fed, Input};
 pub use event::{Event, Exception, Frame, Level, Line, Link, Prefix, Record};
 use last_prefix::LastPrefix;
 use listing::Listing;
+pub use prompts::PromptFilter;
 use python::Shape;
 use writer::Affinity;
 
@@ -68,6 +70,10 @@ pub const TRIGGERS: &[&str] = &[
     "client_call.h:",
     "server_call.h:",
     "Check failed",
+    // Fatal levels in lower case: logfmt and spdlog.
+    " level=fatal",
+    "level=critical",
+    "] [critical]",
     // What comes before a listing of source code.
     "UserWarning: ",
     "FutureWarning: ",
@@ -134,6 +140,11 @@ impl Parser {
         self.open.is_empty() && self.listing.is_idle()
     }
 
+    /// A traceback has begun, and has not yet named its error.
+    pub fn is_within_traceback(&self) -> bool {
+        self.open.iter().any(|draft| !draft.is_stated())
+    }
+
     fn segment(&mut self, input: &Input<'_>, triggered: &dyn Fn() -> bool, emit: &mut Emit<'_>) {
         if self.listing.takes(input, self.tick, triggered) {
             return;
@@ -153,7 +164,7 @@ impl Parser {
         // accept: that is what makes skipping safe.
         let mut prefix = input.head.prefix;
         let mut record = |message| {
-            let level = prefix.level.or_else(|| severity::stated_by(message));
+            let level = prefix.level.or_else(|| severity::stated_by(message, prefix.time.is_some()));
             let unconfirmed = level >= Some(Level::Error) && !triggered();
             prefix.level = if unconfirmed { Some(Level::Warning) } else { level };
             Event::Record(Record { line: number, prefix, message })

@@ -140,7 +140,7 @@ impl Writer<'_> {
     fn verdict(&mut self, report: &Report) {
         let (label, color) = (report.outcome.as_str(), color_of(report.outcome));
         let deployment = report.deployment.describe();
-        let Some(root) = report.root() else {
+        let Some(root) = report.root().or(report.doubt()) else {
             let about = if deployment.is_empty() { deployment } else { self.page.dim(&format!(" ({deployment})")) };
             let label = self.page.strong(&format!("{label}:"), color);
             return self.page.wrapped("", "  ", &format!("{label} {}{about}", report.summary));
@@ -149,7 +149,7 @@ impl Writer<'_> {
         let about: Vec<String> =
             [Some(deployment), doubt].into_iter().flatten().filter(|part| !part.is_empty()).collect();
         self.headline(label, color, root, &about.join(" · "));
-        self.body(root);
+        self.body_with(if report.root().is_some() { "fix:" } else { "to find out:" }, root);
     }
 
     /// The rule's id goes at the right of the title, or of `about` if only that has room.
@@ -174,6 +174,10 @@ impl Writer<'_> {
     }
 
     fn body(&mut self, diagnosis: &Diagnosis) {
+        self.body_with("fix:", diagnosis);
+    }
+
+    fn body_with(&mut self, first_label: &str, diagnosis: &Diagnosis) {
         self.page.gap();
         self.evidence(diagnosis);
         for paragraph in diagnosis.explanation.split("\n\n").filter(|paragraph| !paragraph.is_empty()) {
@@ -185,7 +189,7 @@ impl Writer<'_> {
         self.page.gap();
         let shown = if self.page.style.verbose { usize::MAX } else { FIXES_SHOWN };
         for (index, fix) in diagnosis.fixes.iter().take(shown).enumerate() {
-            self.fix(if index == 0 { "fix:" } else { "or:" }, fix);
+            self.fix(if index == 0 { first_label } else { "or:" }, fix);
         }
         if let Some(more) = diagnosis.fixes.len().checked_sub(shown).filter(|&more| more > 0) {
             self.page.line(self.page.dim(&format!("(-v shows {more} more)")));
@@ -261,7 +265,7 @@ impl Writer<'_> {
             self.headline("also", color_of(report.outcome), other, "");
             self.body(other);
         }
-        let mut is_first = report.root().is_some();
+        let mut is_first = report.root().or(report.doubt()).is_some();
         let gap_once = |page: &mut Page, is_first: &mut bool| {
             if std::mem::take(is_first) {
                 page.gap();
@@ -274,7 +278,7 @@ impl Writer<'_> {
                 self.list(label, &list);
             }
         }
-        let warnings: Vec<&Diagnosis> = report.with_role(Role::Warning).collect();
+        let warnings: Vec<&Diagnosis> = report.warnings().collect();
         // A launch has no timeline, and its warnings are what was asked for.
         if self.page.style.verbose || report.timeline.is_empty() {
             for warning in warnings {

@@ -40,14 +40,14 @@ fn parts(report: &Report) -> Vec<String> {
     let label = report.outcome.as_str();
     let mut roots = report.with_role(Role::Root);
     let about = [code(&report.source), prose(&report.deployment.describe())];
-    let mut parts = match roots.next() {
+    let mut parts = match roots.next().or(report.doubt()) {
         Some(root) => writer.diagnosis(&format!("## {label}"), root, &about),
         None => vec![format!("## {label}: {}", one_line(&report.summary)), dotted(&about)],
     };
     parts.extend(roots.flat_map(|other| writer.diagnosis("### also", other, &[])));
     parts.push(writer.list("It caused", Role::Fallout));
     parts.push(writer.list("Earlier runs", Role::Earlier));
-    for warning in report.with_role(Role::Warning) {
+    for warning in report.warnings() {
         if report.root().is_none() || report.correction.is_some() {
             parts.extend(writer.diagnosis("### warning", warning, &[]));
         } else {

@@ -59,9 +59,9 @@ pub enum Outcome {
     Stalled,
     /// It went on running, but requests failed or it recovered at a cost.
     Degraded,
-    /// Nothing is wrong.
+    /// It came up, finished or was asked to stop, and nothing is against that; from `vdiag check`, nothing is wrong.
     Ok,
-    /// The text holds no error and nothing that vdiag recognises.
+    /// The input shows no failure, but not that the program came up, finished or was asked to stop either.
     #[default]
     Unknown,
 }
@@ -243,6 +243,16 @@ impl Report {
     #[must_use]
     pub fn root(&self) -> Option<&Diagnosis> {
         self.diagnoses.first().filter(|first| first.role == Role::Root)
+    }
+
+    /// With an unknown outcome, the warning that says why and what would settle it.
+    pub(crate) fn doubt(&self) -> Option<&Diagnosis> {
+        self.diagnoses.first().filter(|first| self.outcome == Outcome::Unknown && first.title == self.summary)
+    }
+
+    /// The warnings other than `doubt`.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.with_role(Role::Warning).skip(usize::from(self.doubt().is_some()))
     }
 
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &Diagnosis> {

@@ -51,9 +51,9 @@ fn instead(report: &Report) -> String {
 }
 
 fn check_outcome(example: &Example, report: &Report) -> Result<(), String> {
-    require(example.outcome.as_deref().is_none_or(|outcome| outcome == report.outcome.as_str()), || {
-        format!("wrong outcome: {}", instead(report))
-    })
+    // An example is a few lines, which need not show that the program came up.
+    let holds = |outcome| outcome == report.outcome.as_str() || (outcome == "ok" && report.outcome == Outcome::Unknown);
+    require(example.outcome.as_deref().is_none_or(holds), || format!("wrong outcome: {}", instead(report)))
 }
 
 fn must_not_match(rule: &Rule, example: &Example, report: &Report) -> Result<(), String> {

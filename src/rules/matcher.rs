@@ -23,7 +23,7 @@ pub enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Watch {
     Always,
-    /// The `serving` markers, which most lines of a long log match: only after trouble.
+    /// The `serving`, `alive` and `healthy` markers, which most lines of a long log match: only after trouble.
     Serving,
     /// The `prose` markers, which are short: only in a text that is not plainly a log.
     Prose,

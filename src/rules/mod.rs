@@ -139,7 +139,7 @@ impl Knowledge {
         });
         let of_markers = markers.iter().enumerate().flat_map(|(index, marker)| {
             let watch = match marker.means {
-                Meaning::Serving => Watch::Serving,
+                Meaning::Serving | Meaning::Alive | Meaning::Healthy => Watch::Serving,
                 Meaning::Prose => Watch::Prose,
                 _ => Watch::Always,
             };
@@ -182,7 +182,11 @@ impl Rule {
     /// Whether the two have all their patterns from the same rules, and so the same hits in any log.
     pub fn matches_just_as(&self, other: &Self) -> bool {
         fn lenders(rule: &Rule) -> Option<&[String]> {
-            match (rule.patterns.is_empty(), rule.like.is_empty(), rule.covers_traceback || rule.routine) {
+            match (
+                rule.patterns.is_empty(),
+                rule.like.is_empty(),
+                rule.covers_traceback || rule.routine || rule.per.is_some(),
+            ) {
                 (true, false, false) => Some(&rule.like),
                 (false, true, false) => Some(std::slice::from_ref(&rule.id)),
                 _ => None,
@@ -207,6 +211,7 @@ impl Role {
             Self::Warning => "warning",
             Self::Symptom => "symptom",
             Self::Wrapper => "wrapper",
+            Self::Inconclusive => "inconclusive",
         }
     }
 

@@ -9,7 +9,7 @@ use super::{cache::Cache, search::Search};
 use crate::settings;
 
 /// The variables that vdiag itself gives to rules.
-pub const BUILT_IN_NAMES: [&str; 37] = [
+pub const BUILT_IN_NAMES: [&str; 44] = [
     "message",
     "detail",
     "exception",
@@ -24,10 +24,17 @@ pub const BUILT_IN_NAMES: [&str; 37] = [
     "peak",
     "went_on",
     "lines_after",
+    "at_end",
+    "near_end",
+    "in_thread",
+    "verbatim",
+    "doubt",
+    "health_checks_fail",
     "phase",
     "doing",
     "phase_from_frames",
     "was_ready",
+    "is_starting",
     "silent_restarts",
     "stack",
     "version",

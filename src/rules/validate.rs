@@ -128,6 +128,12 @@ impl<'a> Names<'a> {
         require(!rule.routine || rule.role == Role::Harmless, "routine", || {
             "only a harmless rule can be `routine`".into()
         })?;
+        require(rule.role != Role::Inconclusive || rule.on == Trigger::End, "inconclusive", || {
+            "an inconclusive rule needs `on = \"end\"`".into()
+        })?;
+        require(rule.per.as_ref().is_none_or(|per| groups(&rule.patterns).any(|group| group == per)), "per", || {
+            "`per` must name a group of the rule's patterns".into()
+        })?;
         require(!rule.examples.is_empty(), &rule.id, || "needs a `[[rule.example]]`".into())?;
         for name in rule.fallout_of.iter().chain(rule.causes.iter()) {
             require(is_kind(name) || self.rules.contains_key(name.as_str()), name, || {

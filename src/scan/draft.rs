@@ -43,7 +43,8 @@ impl Draft {
     }
 
     pub fn refuse<T>(&mut self, piece: &Piece<T>, problem: Problem) {
-        self.incident.note_on(&piece.name, &format!("not read: {}", problem.reason));
+        let note = if problem.state.is_loss() { Incident::note_loss } else { Incident::note_on };
+        note(&mut self.incident, &piece.name, &format!("not read: {}", problem.reason));
         self.files.push(problem.of(&piece.name));
     }
 

@@ -31,7 +31,16 @@ struct Merge {
     sources: HashMap<u64, u32>,
     /// By the paths scanned and the number of shards, then by shard.
     left_out: BTreeMap<(String, u32), BTreeMap<u32, LeftOut>>,
-    warnings: Vec<String>,
+    /// What is missing from the saved scans.
+    gaps: Vec<String>,
+}
+
+/// What the user should know of a merge.
+#[derive(Debug)]
+pub struct Merged {
+    pub warnings: Vec<String>,
+    /// A shard is missing or was cut short.
+    pub is_incomplete: bool,
 }
 
 type Writer<'a> = dyn FnMut(Record) -> io::Result<()> + 'a;
@@ -42,8 +51,8 @@ fn hash_of(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Hands each distinct record to `write`, in path order if asked, and returns what the user should know.
-pub fn merge(paths: &[PathBuf], in_order: bool, write: &mut Writer<'_>) -> io::Result<Vec<String>> {
+/// Hands each distinct record to `write`, in path order if asked.
+pub fn merge(paths: &[PathBuf], in_order: bool, write: &mut Writer<'_>) -> io::Result<Merged> {
     let mut merge = Merge::default();
     let mut waiting = Vec::new();
     for path in paths {
@@ -62,12 +71,17 @@ pub fn merge(paths: &[PathBuf], in_order: bool, write: &mut Writer<'_>) -> io::R
     if let Some(last) = last.or_else(|| left_out.as_ref().map(|_| Record::without_incident("", Vec::new()))) {
         write(Record { left_out, ..last })?;
     }
+    // A list of records may be merged again with the missing shard, so only a summary gets a row for it.
+    if !in_order {
+        merge.gaps.iter().try_for_each(|gap| write(unreadable("merge", &Problem::unreadable(gap))))?;
+    }
+    let (is_incomplete, mut warnings) = (!merge.gaps.is_empty(), if in_order { merge.gaps } else { Vec::new() });
     let repeated = merge.sources.values().filter(|&&records| records > 1).count() as u64;
     if repeated > 0 {
         let sources = counted(repeated, "source");
-        merge.warnings.push(format!("reports that differ were saved for {sources}; each counts as an incident"));
+        warnings.push(format!("reports that differ were saved for {sources}; each counts as an incident"));
     }
-    Ok(merge.warnings)
+    Ok(Merged { warnings, is_incomplete })
 }
 
 impl Merge {
@@ -94,7 +108,7 @@ impl Merge {
                         continue;
                     }
                     Err(error) if self.salvage(&text, write)? || is_cut_short(&text, &error) => {
-                        self.warnings
+                        self.gaps
                             .push(format!("{name}:{line} is cut short, as by an interrupted scan, and is left out"));
                         continue;
                     }
@@ -150,7 +164,7 @@ impl Merge {
             let missing = (1..=of).filter(|number| !ended.contains(number)).take(MISSING_SHARDS_NAMED);
             let missing: Vec<String> = missing.map(|number| format!("{number}/{of}")).collect();
             let count = counted(u64::from(of) - ended.len() as u64, "shard");
-            self.warnings
+            self.gaps
                 .push(format!("the summary is incomplete: {count} missing or interrupted ({})", missing.join(", ")));
         }
         let mut total = LeftOut { paths: by_paths.keys().copied().collect::<Vec<_>>().join("+"), ..LeftOut::default() };

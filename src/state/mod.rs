@@ -55,6 +55,8 @@ pub struct Filter {
     held: Vec<(u64, String)>,
     held_bytes: usize,
     pod_is_deleted: bool,
+    /// Of several states in one text, one that is not ready decides.
+    was_unready: bool,
     /// Of the last pod, whose events follow its containers.
     sidecars: Vec<String>,
 }
@@ -117,7 +119,8 @@ impl Filter {
             emit(Item::Fact("container_state", state));
         }
         if let Some(is_ready) = summary.is_ready {
-            emit(Item::Fact("container_ready", if is_ready { "yes" } else { "no" }));
+            self.was_unready |= !is_ready;
+            emit(Item::Fact("container_ready", if self.was_unready { "no" } else { "yes" }));
         }
         self.sidecars = summary.sidecars;
     }

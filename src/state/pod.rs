@@ -121,7 +121,8 @@ pub fn summarise(root: &Node<'_>, is_deleted: bool) -> Summary {
         summary.state = Some("running");
     }
 
-    let ready = regular.iter().filter_map(|container| container.0.flag("ready")).reduce(|all, next| all && next);
+    let ready = regular.iter().filter_map(|one| one.0.flag("ready").or(one.is("waiting").then_some(false)));
+    let ready = ready.reduce(|all, next| all && next);
     summary.is_ready = ready.filter(|_| summary.state != Some("completed"));
     for sidecar in sidecars {
         summary.hidden.push(sidecar.0.lines.clone());

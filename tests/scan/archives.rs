@@ -67,8 +67,8 @@ fn what_lies_before_damage_is_still_read() {
         folder.put(name, &data[..data.len() / 2]);
     }
     let verdicts = folder.verdicts("scan x.tar x.tgz x.zip");
-    let expected = "x.tar unreadable, x.tar!/a.log failed, x.tar!/b.log ok, \
-                    x.tgz unreadable, x.tgz!/a.log failed, x.tgz!/b.log ok, x.zip unreadable";
+    let expected = "x.tar unreadable, x.tar!/a.log failed, x.tar!/b.log unknown, \
+                    x.tgz unreadable, x.tgz!/a.log failed, x.tgz!/b.log unknown, x.zip unreadable";
     assert_eq!(verdicts.join(", "), expected);
     assert_eq!(folder.json("scan .")["files"]["damaged"], 2);
 }

@@ -64,6 +64,11 @@ pub struct Rule {
     #[serde(default)]
     pub routine: bool,
     #[serde(default)]
+    pub fatal: bool,
+    #[serde(default)]
+    pub in_shutdown: bool,
+    pub per: Option<String>,
+    #[serde(default)]
     pub title: Lazy<Texts>,
     pub explain: Lazy<Texts>,
     #[serde(default)]
@@ -96,6 +101,7 @@ pub enum Role {
     Warning,
     Symptom,
     Wrapper,
+    Inconclusive,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -205,15 +211,21 @@ pub struct Marker {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Meaning {
     Start,
     Engine,
     Progress,
+    EngineReady,
     Ready,
     Serving,
+    Alive,
+    Healthy,
+    Unhealthy,
     Finished,
     Shutdown,
+    Exited,
+    Thread,
     Prose,
 }
 

@@ -1,0 +1,112 @@
+//! Decides what became of each error: whether the program got past it, or a shutdown explains it.
+
+use super::finding::{Class, Finding};
+use crate::{
+    observe::{Run, Shutdown, ShutdownRelation, Signs},
+    rules::Role,
+    thresholds::{BUFFERED_LINES, THREAD_LEAD},
+};
+
+/// What became of a finding in its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Nothing shows that the program got past it.
+    Open,
+    /// The program went on working.
+    Survived,
+    /// It failed one request, not the server.
+    OneRequest,
+    /// It is part of a shutdown that was asked for.
+    AfterShutdown,
+}
+
+/// `findings` are in the order of the log.
+pub fn of_all(run: &Run, findings: &[Finding<'_>]) -> Vec<Standing> {
+    let excused = excused_by_shutdown(run, findings);
+    let is_death = |finding: &Finding<'_>| finding.is_final() && run.signs.logged_ready < finding.sighting().last;
+    let death = findings.iter().zip(&excused).find(|(finding, excused)| !**excused && is_death(finding));
+    // Buffered output and responses in flight trail a death, and show no life.
+    let signs = death.and_then(|(death, _)| death.sighting().signs_before.as_deref()).unwrap_or(&run.signs);
+    let standing = |(finding, is_excused): (&Finding<'_>, bool)| match () {
+        () if is_excused => Standing::AfterShutdown,
+        () if is_death(finding) => Standing::Open,
+        () if failed_one_request(finding) => Standing::OneRequest,
+        () if was_survived(run, signs, finding) => Standing::Survived,
+        () => Standing::Open,
+    };
+    findings.iter().zip(excused.iter().copied()).map(standing).collect()
+}
+
+fn failed_one_request(finding: &Finding<'_>) -> bool {
+    matches!(finding.class, Class::Known(Role::Cause | Role::Degraded) | Class::Unknown)
+        && finding.scope.phase_in_frames().is_some_and(|phase| phase.one_request)
+}
+
+fn was_survived(run: &Run, signs: &Signs, finding: &Finding<'_>) -> bool {
+    let sighting = finding.sighting();
+    if run.signs.logged_ready > sighting.last {
+        return true;
+    }
+    if finding.class == Class::Known(Role::Wait) {
+        return signs.moved_after(sighting);
+    }
+    let is_outlived = signs.outlived(sighting) || signs.process_went_on_after(sighting);
+    if sighting.was_running || !finding.is_error() {
+        return is_outlived;
+    }
+    if run.is_server() && signs.came_up < sighting.last {
+        // A server that never came up has served nothing, so responses after its error are another's.
+        return signs.start_up_went_on_after(sighting);
+    }
+    // Standard output is flushed at exit, so all of a short job's steps can follow the error that ended it.
+    let may_be_last_words = !(sighting.in_thread || finding.was_printed_by_its_script())
+        && !sighting.is_uncaught()
+        && (finding.class != Class::Unknown || !sighting.has_header);
+    let is_past_buffer = signs.has_unbuffered_sign_after(sighting) || run.end > sighting.last + BUFFERED_LINES;
+    signs.start_up_went_on_after(sighting) || (is_outlived && (is_past_buffer || !may_be_last_words))
+}
+
+/// Once one failure is shown to be no part of the shutdown, the shutdown no longer excuses what
+/// followed it, except in the very processes that were asked to stop.
+fn excused_by_shutdown(run: &Run, findings: &[Finding<'_>]) -> Vec<bool> {
+    let mut excused: Vec<bool> =
+        findings.iter().map(|finding| is_part_of_shutdown(finding, run.shutdown.as_ref())).collect();
+    let Some(shutdown) = &run.shutdown else { return excused };
+    let is_later_failure = |(finding, is_excused): (&Finding<'_>, &bool)| {
+        !is_excused && finding.sighting().first > shutdown.last && finding.is_error()
+    };
+    if findings.iter().zip(&excused).any(is_later_failure) {
+        for (finding, is_excused) in findings.iter().zip(&mut excused) {
+            let sighting = finding.sighting();
+            *is_excused &= sighting.first <= shutdown.last || sighting.shutdown == ShutdownRelation::Asked;
+        }
+    }
+    excused
+}
+
+/// `shutdown` is none if the program has come up again since.
+fn is_part_of_shutdown(finding: &Finding<'_>, shutdown: Option<&Shutdown>) -> bool {
+    let sighting = finding.sighting();
+    let is_consequence = matches!(finding.class, Class::Known(Role::Symptom | Role::Wrapper));
+    let is_cause = finding.class == Class::Known(Role::Cause);
+    match sighting.shutdown {
+        // A helper thread loses its peer before the main thread has reported the interrupt.
+        ShutdownRelation::Before => {
+            let follows = |shutdown: &Shutdown| shutdown.first <= sighting.last + THREAD_LEAD;
+            sighting.in_thread && is_consequence && shutdown.is_some_and(follows)
+        }
+        ShutdownRelation::Unrelated => false,
+        _ if sighting.asks_to_stop || !(finding.is_error() || finding.class == Class::Stray) => true,
+        _ if finding.rule.in_shutdown && !(is_cause && sighting.is_uncaught()) => true,
+        ShutdownRelation::Asked => !is_cause || (sighting.is_timed_in_shutdown && !sighting.is_uncaught()),
+        _ if is_cause => false,
+        _ if shutdown.is_none_or(|shutdown| sighting.first <= shutdown.last) => true,
+        ShutdownRelation::During => is_consequence || !finding.ended_the_program(),
+        ShutdownRelation::AfterExit => {
+            let is_exit_status = finding.subject.hit().is_some_and(|hit| hit.group("status").is_some());
+            let is_straggler = sighting.is_timed_in_shutdown || sighting.in_thread;
+            (is_straggler && !finding.ended_the_program())
+                || (is_exit_status && shutdown.is_none_or(|shutdown| shutdown.was_raised))
+        }
+    }
+}
