@@ -108,3 +108,9 @@ fn sentences_report_deny_or_ask() {
         assert_eq!(verdict(&diagnose(sentence)), expected, "{sentence}");
     }
 }
+
+#[test]
+fn carriage_returns_alone_end_a_threads_lines() {
+    let text = "My second model gets an OOM.\r\rone = LLM('acme/wren')\rtwo = LLM('acme/orca')\r";
+    assert_eq!(verdict(&diagnose(text)), "failed gpu-busy");
+}

@@ -66,12 +66,14 @@ impl Reader<'_> {
 
     fn revise_by(&self, log: &Log, is_whole: bool, judgement: &mut Judgement) -> Option<()> {
         let text = to_text(&log.ends.first()?.1);
+        // With nothing but carriage returns between them, its lines count as one.
+        let text = if log.lines == 1 { text.replace('\r', "\n").into() } else { text };
         let filled = || text.lines().filter(|line| !line.trim().is_empty());
         let mut outermost = filled().take(OUTERMOST_LINES).chain(filled().rev().take(OUTERMOST_LINES));
         if judgement.holds_log && text.len() > SHORT && !outermost.any(lines::may_be_prose) {
             return None;
         }
-        let line_of = |order| log.line_of(order);
+        let line_of = |order: u64| log.line_of(order.min(log.lines));
         let thread = self.read(&log.source, &text, &line_of, judgement)?;
         if is_whole {
             let errors = thread.judge_errors();

@@ -30,7 +30,7 @@ impl Thread<'_> {
         });
         let (rule, statement, script, scope) = explained.min_by_key(|(rule, ..)| Reverse(rule.priority))?;
 
-        let mut checks = script.map(|script| self.checks(script)).unwrap_or_default();
+        let mut checks = script.filter(|_| self.given.is_none()).map(|script| self.checks(script)).unwrap_or_default();
         let kinds = &statement.symptom.checks;
         let fits = |check: &Diagnosis| {
             kinds.contains(&check.kind) || (statement.symptom.name == "failure" && check.role == report::Role::Root)
