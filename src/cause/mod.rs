@@ -172,7 +172,7 @@ fn notes(main: &History<'_>, histories: &[History<'_>]) -> Vec<String> {
     let dropped: u64 = histories.iter().map(|history| history.verdict().context.run.dropped_sightings).sum();
     if dropped > 0 {
         notes.push(format!(
-            "{} from the middle of the run were not kept; the first and the latest were.",
+            "{} from the middle of the run were not kept; the first, the latest and those around a crash were.",
             counted(dropped, "distinct error")
         ));
     }
