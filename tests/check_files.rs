@@ -281,6 +281,16 @@ fn an_entrypoint_drops_the_command_of_an_earlier_stage() {
 }
 
 #[test]
+fn a_command_in_shell_form_needs_the_entrypoint_cleared() {
+    let base = "FROM vllm/vllm-openai:v0.30.0\nRUN python3 <<EOF\nfrom os import path\nEOF\n";
+    let folder = Folder::of(&[("Dockerfile", &format!("{base}CMD vllm serve $MODEL\n"))]);
+    assert_eq!(folder.findings("Dockerfile"), ["Dockerfile:5 launch/repeated-entrypoint"]);
+    folder.run("check Dockerfile --write", "");
+    assert_eq!(folder.text("Dockerfile"), format!("{base}ENTRYPOINT []\nCMD vllm serve $MODEL\n"));
+    assert_eq!(folder.findings("Dockerfile"), [""; 0]);
+}
+
+#[test]
 fn findings_of_one_sort_are_grouped_and_gaps_are_named() {
     let script = "export VLLM_USE_V1=1\nexport VLLM_RPC_TIMEOUT=9\nexport VLLM_ATTENTION_BACKEND=FLASHINFER\n\
                   vllm serve acme/orca --max-model-len $1 \"$@\"\n";

@@ -12,10 +12,12 @@ use super::word::{self, Word, shell_word};
 use super::{FlawKind, Language, engine, image, yaml};
 
 pub fn read(text: &str) -> Option<Document<'_>> {
-    let all = || instructions(text, char::is_whitespace, &['#']);
+    // Python has `from` too, in a file of its own or in a here-document.
+    let is_import = |line: &Instruction| line.name == "from" && line.value.text.contains(" import");
+    let all = || instructions(text, char::is_whitespace, &['#']).filter(|line| !is_import(line));
     let first = all().find(|instruction| !instruction.is("ARG"))?;
-    // Python has `from` too.
-    if !first.is("FROM") || first.value.text.contains(" import") {
+    // Prose can start with "From" too.
+    if !["FROM", "from"].contains(&first.name) {
         return None;
     }
     let all: Vec<_> = all().collect();
