@@ -40,6 +40,4 @@ def of_release(table: str, release: str) -> str:
 
 def describe(old: str, new: str) -> str:
     known = releases(old)
-    return "".join(
-        of_release(new, release) for release in releases(new) if release not in known
-    )
+    return "".join(of_release(new, release) for release in releases(new) if release not in known)
