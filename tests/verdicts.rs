@@ -112,6 +112,15 @@ fn a_shutdown_excuses_only_those_that_were_asked_to_stop() {
 }
 
 #[test]
+fn a_start_that_dies_before_its_banner_has_none_of_the_stopped_runs_settings() {
+    let given = "(APIServer pid=7) INFO 03-02 10:00:00 [utils.py:1] non-default args: {'max_model_len': 8192}\n";
+    let refused = "vllm: error: unrecognized arguments: --max-model-length 8192\n";
+    let [alone, after] = [diagnose(&[refused]), diagnose(&[START, given, READY, STOP, EXITED, refused])];
+    assert_eq!(after.root().unwrap().fixes[0].changes, alone.root().unwrap().fixes[0].changes);
+    assert_eq!(after.deployment.version, None);
+}
+
+#[test]
 fn a_death_is_final_until_a_logger_reports_a_new_start() {
     let finished = "{'train_runtime': 12.0}\n";
     assert_eq!(blamed(&[STEPS, &uncaught("KeyError: 1"), &STEPS.repeat(500), finished]), "KeyError: 1");
@@ -167,6 +176,7 @@ fn an_uncaught_error_outranks_one_that_was_logged_and_got_past() {
     let caught = format!("2026-03-02 10:00:01,000 - app - ERROR - will skip the cache: {DISK}\n");
     let went_on = "2026-03-02 10:00:02,000 - app - INFO - reading the data\n";
     assert_eq!(blamed(&[&caught, went_on, &uncaught("KeyError: 1")]), "KeyError: 1");
+    assert_eq!(diagnose(&[&caught, went_on, &uncaught("KeyError: 1")]).diagnoses.len(), 1);
     assert!(blamed(&[&caught, &uncaught("KeyError: 1")]).ends_with(DISK));
 }
 

@@ -23,7 +23,7 @@ use run::{Claim, Verdict};
 use crate::{
     facts::{Context, Scope, Stated},
     launch::Launch,
-    observe::Log,
+    observe::{Log, Run},
     report::{Confidence, Outcome, Report, Role, SCHEMA, words::counted},
     rules::Catalogue,
 };
@@ -63,7 +63,12 @@ pub fn judge(
         .iter()
         .enumerate()
         .map(|(index, log)| {
-            let verdict = |run| Verdict::of(&catalogue.0, log, surroundings.context(index, run), run.end == log.lines);
+            let of = |run: &Run| Verdict::of(&catalogue.0, log, surroundings.context(index, run), run.end == log.lines);
+            let verdict = |run: &Run| {
+                let whole = of(run);
+                let restart = whole.failed_after_shutdown().then(|| run.after_shutdown(&catalogue.0)).flatten();
+                restart.map(|restart| of(&restart)).filter(Verdict::has_failed).unwrap_or(whole)
+            };
             History::of(log, detail, verdict)
         })
         .collect();

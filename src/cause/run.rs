@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     facts::Context,
-    observe::{Log, Sighting},
+    observe::{Log, ShutdownRelation, Sighting},
+    parse::Level,
     report::Outcome,
     rules::{Knowledge, Role},
     thresholds::{AT_END, NEAR_FAILURE, OUTPUT_AFTER_HANDLED_ERROR},
@@ -54,6 +55,9 @@ impl<'k> Verdict<'k> {
         let findings = found.into_iter().zip(standings).collect();
         let mut verdict =
             Self { log, context: Arc::clone(&context), findings, outcome: Outcome::Ok, root: None, doubt: None };
+        let got_past: Vec<usize> =
+            verdict.indexed().filter_map(|one| verdict.was_got_past(one).then_some(one.0)).collect();
+        got_past.into_iter().for_each(|index| verdict.findings[index].1 = Standing::Survived);
         verdict.decide();
         if is_last && !verdict.has_failed() {
             let found = verdict.at_end(knowledge);
@@ -69,6 +73,14 @@ impl<'k> Verdict<'k> {
 
     pub fn has_failed(&self) -> bool {
         matches!(self.outcome, Outcome::Failed | Outcome::Stalled)
+    }
+
+    /// What failed was not the program that had been asked to stop.
+    pub fn failed_after_shutdown(&self) -> bool {
+        let is_later = |root: &Finding<'k>| {
+            !matches!(root.sighting().shutdown, ShutdownRelation::Before | ShutdownRelation::Asked)
+        };
+        self.has_failed() && self.root().is_some_and(is_later)
     }
 
     /// The failure is final, or a known cause has stopped the start-up.
@@ -186,21 +198,36 @@ impl<'k> Verdict<'k> {
         is_error && !is_of_another_start.contains(&true)
     }
 
-    /// Whether another error with a direct claim is the better root, though it came later.
+    /// Its process logged it and then something routine, and the program died of a later exception.
+    fn was_got_past(&self, (index, finding, standing): (usize, &Finding<'k>, Standing)) -> bool {
+        let own = finding.sighting();
+        let is_later_death = |(_, other, standing): (usize, &Finding<'k>, Standing)| {
+            standing == Standing::Open
+                && own.next_routine_record < other.sighting().first
+                && other.subject.frame().is_some()
+                && self.claim_of(other) == Some(Claim::Direct)
+                && self.is_at_death(other.sighting())
+        };
+        standing == Standing::Open
+            && own.level >= Some(Level::Error)
+            && own.next_routine_record > own.last
+            && !self.is_at_death(own)
+            && self.indexed().skip(index + 1).any(is_later_death)
+    }
+
+    /// An unknown error yields to a known cause that its process met after catching it, and one in a
+    /// helper thread to an error that ended the program.
     fn is_outranked(&self, index: usize, open: &[(usize, Claim)]) -> bool {
         let finding = &self.findings[index].0;
         let own = finding.sighting();
-        open.iter().filter(|(other, claim)| *other != index && *claim == Claim::Direct).any(|(other, _)| {
-            let other = &self.findings[*other].0;
+        let outranks = |other: &Finding<'k>| {
             let later = other.sighting();
-            let is_known = other.class == Class::Known(Role::Cause);
             let was_caught = own.level.is_some() && own.last_by.id == later.last_by.id && own.last < later.first;
-            let went_on = (own.last + 1..later.first).contains(&own.next_routine_record) && !self.is_at_death(own);
-            let is_unknown = finding.class == Class::Unknown;
-            (was_caught && is_unknown && is_known)
-                || (went_on && own.level.is_some() && other.subject.frame().is_some() && self.is_at_death(later))
-                || (is_unknown && own.in_thread && !later.in_thread && other.is_final())
-        })
+            (was_caught && other.class == Class::Known(Role::Cause))
+                || (own.in_thread && !later.in_thread && other.is_final())
+        };
+        let mut direct = open.iter().filter(|(other, claim)| *other != index && *claim == Claim::Direct);
+        finding.class == Class::Unknown && direct.any(|(other, _)| outranks(&self.findings[*other].0))
     }
 
     /// It is final, or its process had already said that it was dying.

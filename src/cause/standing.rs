@@ -96,6 +96,8 @@ fn is_part_of_shutdown(finding: &Finding<'_>, shutdown: Option<&Shutdown>) -> bo
             sighting.in_thread && is_consequence && shutdown.is_some_and(follows)
         }
         ShutdownRelation::Unrelated => false,
+        // An interrupt's message is one line; a cause below it is the next start's.
+        _ if is_cause && sighting.asks_to_stop => finding.subject.hit().is_none_or(|hit| hit.line == 0),
         _ if sighting.asks_to_stop || !(finding.is_error() || finding.class == Class::Stray) => true,
         _ if finding.rule.in_shutdown && !(is_cause && sighting.is_uncaught()) => true,
         ShutdownRelation::Asked => !is_cause || (sighting.is_timed_in_shutdown && !sighting.is_uncaught()),

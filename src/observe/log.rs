@@ -211,7 +211,7 @@ impl Log {
         for Match { owner, length, groups } in matches {
             match owner {
                 Owner::Rule(rule) => hits.push(Hit::new(rule, member, line, length, groups)),
-                Owner::Fact(fact) => self.run().facts.state(knowledge, fact, &groups),
+                Owner::Fact(fact) => self.run().state(knowledge, fact, &groups),
                 Owner::Marker(marker) => {
                     let means = knowledge.markers[marker].means;
                     asks_to_stop |= means == Meaning::Shutdown;
@@ -292,7 +292,7 @@ fn note_frames(knowledge: &Knowledge, run: &mut Run, members: &[Member]) {
         knowledge.matcher.candidates(&frames[0].file).add_matches(Watch::Always, is_new_fact, &mut matches);
         for found in matches {
             if let Owner::Fact(fact) = found.owner {
-                run.facts.state(knowledge, fact, &found.groups);
+                run.state(knowledge, fact, &found.groups);
                 stated.push(fact);
             }
         }

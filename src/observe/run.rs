@@ -11,7 +11,7 @@ use super::{
 use crate::{
     facts::Stated,
     parse::Level,
-    rules::{Knowledge, Meaning},
+    rules::{Groups, Knowledge, Meaning},
     thresholds::{NEXT_RECORD_REACH, SUSTAINED_WORK},
 };
 
@@ -51,6 +51,8 @@ pub struct Run {
     pub came_up_in_block: u64,
     /// Health checks that have failed since one passed.
     pub failed_checks: u64,
+    /// The part of `facts` that was stated after a request to stop.
+    facts_since_shutdown: Stated,
     lives: Lives,
     was_ready: bool,
     /// When `was_ready` last became true, and the phase until then.
@@ -142,6 +144,23 @@ impl Run {
 
     pub(super) fn outlived(&self, sighting: &Sighting) -> bool {
         if sighting.looks_final { self.signs.logged_ready > sighting.last } else { self.signs.outlived(sighting) }
+    }
+
+    pub(super) fn state(&mut self, knowledge: &Knowledge, fact: usize, groups: &Groups) {
+        self.facts.state(knowledge, fact, groups);
+        if self.shutdown.is_some() {
+            self.facts_since_shutdown.state(knowledge, fact, groups);
+        }
+    }
+
+    /// What followed its shutdown, as a run of its own: a start that died before its banner may
+    /// have had another release and other settings.
+    pub fn after_shutdown(&self, knowledge: &Knowledge) -> Option<Self> {
+        let first = self.shutdown.as_ref()?.first;
+        let mut facts = self.facts_since_shutdown.clone();
+        facts.fill_from(knowledge, &self.facts, |name| knowledge.lasting.iter().any(|lasting| lasting == name));
+        let sightings = self.sightings.iter().filter(|sighting| sighting.first >= first).cloned().collect();
+        Some(Self { facts, sightings, counts: Vec::new(), phase: None, ..self.clone() })
     }
 
     pub(super) fn mark(&mut self, knowledge: &Knowledge, index: usize, origin: Origin) {

@@ -64,9 +64,9 @@ impl Shutdown {
     }
 
     pub(super) fn exit(&mut self, order: u64) {
-        if !self.is_over {
-            self.last = self.last.max(order);
-            self.exited.get_or_insert(order);
+        // A later start that crashes prints the same lines.
+        if !self.is_over && self.exited.is_none() {
+            (self.last, self.exited) = (self.last.max(order), Some(order));
         }
     }
 
