@@ -99,10 +99,11 @@ fn a_restart_loop_comes_back_as_a_corrected_command() {
     assert!(launch.contains("HF_TOKEN") && !launch.contains("FROM_IMAGE"), "{launch}");
     assert!(!report.to_string().contains("not-to-be-shown"));
 
-    output("sh", &["-c", launch]);
+    output("env", &["-u", "HF_TOKEN", "sh", "-c", launch]);
     let again =
         container.inspect("{{.Args}} {{.HostConfig.RestartPolicy.MaximumRetryCount}} {{.HostConfig.NetworkMode}}");
     assert_eq!(again, "[serve example/model --max-model-len 3584] 2 none");
+    assert!(container.inspect("{{.Config.Env}}").contains("HF_TOKEN=not-to-be-shown"));
 }
 
 #[test]

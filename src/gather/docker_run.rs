@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::launch::Launch;
+use crate::launch::{self, Launch};
 
 /// A field of `HostConfig`, its flag, and the values that it has when the flag was not given.
 /// A list repeats the flag, and `true` is a switch.
@@ -57,7 +57,25 @@ pub fn command(container: &Value, image: &Value) -> String {
     let has_engine = |text: &str| Launch::parse(text).engines > 0;
     let run = if !has_engine(&as_typed) && has_engine(&explicit) { explicit } else { as_typed };
     // The old container holds the name, and while it runs or restarts, the ports and GPUs too.
-    if name.is_empty() { run } else { format!("docker rm -f {}; {run}", quote(name)) }
+    let replace = if name.is_empty() { run } else { format!("docker rm -f {}; {run}", quote(name)) };
+    // Its secrets are never printed, and it may be the only place that has them.
+    match &launch::carry_over(&replace, |secret| reader_of(container, secret))[..] {
+        [] => replace,
+        statements => format!("(set -e; {}; \\\n{replace})", statements.join("; \\\n")),
+    }
+}
+
+/// A command that prints one of a container's secrets.
+fn reader_of(container: &Value, secret: &str) -> Option<String> {
+    let id = quote(text(&container["Id"]).get(..12)?);
+    ["Env", "Cmd", "Entrypoint"].into_iter().find_map(|field| {
+        values(&container["Config"][field]).iter().enumerate().find_map(|(index, word)| {
+            let start = word.rfind(secret)?;
+            let end = Some(start + secret.len()).filter(|&end| end < word.len()).map(|end| format!(" {end}"));
+            let part = format!("slice (index .Config.{field} {index}) {start}{}", end.unwrap_or_default());
+            Some(format!("docker inspect -f '{{{{{part}}}}}' {id}"))
+        })
+    })
 }
 
 /// Its lines, every word quoted.

@@ -42,6 +42,7 @@ pub use apply::Editor;
 pub use choose::Clues;
 pub use dialect::{Dialect, Frontend, NimGeneration, Platform};
 pub use find::find_in;
+pub use secrets::carry_over;
 pub use shown::Edited;
 pub use spelling::{Spelled, Spelling, is_field, spell};
 

@@ -8,6 +8,10 @@ use super::excerpt::{Span, Splice, spliced};
 use super::{Language, attached, python, read, shell, spelling, yaml};
 use crate::safe::{self, Known, Secret};
 
+/// A launch with more secrets is not printed whole.
+const MOST: usize = 64;
+/// How much of what precedes a value can say what it is.
+const LONGEST_CONTEXT: usize = 200;
 /// Words in the name of a value that may look like anything.
 const PLACES: &str = "adapter cert certificate checkpoint ckpt dir image model path pub public tokenizer";
 /// Words in the name of a digest or UUID that is no secret.
@@ -54,7 +58,7 @@ pub fn masked(text: &str) -> String {
 /// The variable, flag or key that a value at `at` is given to, or else the word before it.
 fn name_before(text: &str, at: usize) -> &str {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let mut words = text[text.ceil_char_boundary(at.saturating_sub(200))..at].rsplit(|c| !is_name(c));
+    let mut words = text[text.ceil_char_boundary(at.saturating_sub(LONGEST_CONTEXT))..at].rsplit(|c| !is_name(c));
     words.find(|word| word.contains(char::is_alphabetic) && *word != "value").unwrap_or_default()
 }
 
@@ -67,7 +71,8 @@ fn explains(name: &str, is_digest: bool) -> bool {
 /// No list of names is complete, so what looks random is a secret too, unless it says what it is.
 fn random(text: &str, document: &Document) -> Vec<Secret> {
     let is_secret = |span: &Span| {
-        let (before, token, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+        let before = &text[text.ceil_char_boundary(span.start.saturating_sub(LONGEST_CONTEXT))..span.start];
+        let (token, after) = (&text[span.clone()], &text[span.end..]);
         let is_digest = safe::is_hexadecimal(token) && token.len() >= 32;
         if !is_digest && !safe::looks_random(token) {
             return false;
@@ -142,7 +147,8 @@ fn references(text: &str, secrets: &[Secret]) -> Vec<Reference> {
         let usual = usual.unwrap_or_else(|| "SECRET".to_owned());
         let is_free = |variable: &String| {
             let is_set = [format!("{variable}="), format!("{variable}:")].iter().any(|sign| text.contains(sign));
-            (variable == name || !is_set) && references.iter().all(|earlier| earlier.variable != *variable)
+            (variable == name || !is_set || is_carried_over(text, variable))
+                && references.iter().all(|earlier| earlier.variable != *variable)
         };
         let numbered = (2..).map(|number| format!("{usual}_{number}"));
         let fresh = || std::iter::once(usual.clone()).chain(numbered).find(is_free).unwrap_or_default();
@@ -152,22 +158,44 @@ fn references(text: &str, secrets: &[Secret]) -> Vec<Reference> {
     references
 }
 
+/// Statements that set each secret's variable, unless the user has, to what the command `source` gives for it prints.
+pub fn carry_over(text: &str, source: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    let references = references(text, &find(text, &read(text)).into_iter().take(MOST).collect::<Vec<_>>());
+    let mut statements = Vec::new();
+    for Reference { span, variable } in references {
+        // The text is quoted for the shell.
+        let Some(command) = source(&text[span].replace(r"'\''", "'")) else { continue };
+        let statement = format!("{variable}=${{{variable}:-$({command})}}");
+        if !statements.contains(&statement) {
+            statements.push(statement);
+        }
+    }
+    statements
+}
+
+fn is_carried_over(text: &str, variable: &str) -> bool {
+    text.contains(&format!("{variable}=${{{variable}:-$(docker inspect "))
+}
+
 /// The launch with a reference for each secret, and the variables to set. None if one cannot be referred to.
 pub fn referenced(text: &str) -> Option<(String, Vec<String>)> {
-    const MOST: usize = 64;
     let document = read(text);
     let secrets = find(text, &document);
     if secrets.is_empty() {
         return Some((text.to_owned(), Vec::new()));
     }
     let references = references(text, Some(&secrets).filter(|secrets| secrets.len() <= MOST)?);
-    let Replacements { mut splices, variables } = match document.language {
+    let Replacements { mut splices, mut variables } = match document.language {
         Language::Shell => shell::secrets::replace(text, &references),
         Language::Python => python::secrets::replace(text, &references),
         Language::Yaml => yaml::secrets::replace(text, &references),
         // Neither sees the variables of the shell that builds or starts it.
         Language::Dockerfile | Language::Systemd => None,
     }?;
+    let is_blank = |variable: &str| {
+        references.iter().any(|one| one.variable == variable && text[one.span.clone()].starts_with('<'))
+    };
+    variables.retain(|variable| !is_carried_over(text, variable) || is_blank(variable));
     splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
     let is_replaced = |secret: &Secret| {
         splices.iter().any(|splice| splice.span.start <= secret.span.start && secret.span.end <= splice.span.end)

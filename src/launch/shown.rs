@@ -22,6 +22,11 @@ fn files<'t>(before: &'t str, after: &'t str) -> impl Iterator<Item = (&'t str, 
 }
 
 impl Edited {
+    /// An edit can show a value to be a secret, as when it respells the flag, or part one from its name.
+    fn known_secrets(&self) -> safe::Known {
+        safe::Known::new([&self.before, &self.after].into_iter().flat_map(|text| secrets::values(text)))
+    }
+
     /// None if it holds a secret that its format cannot refer to or a character that is never printed,
     /// or if a change is in another file.
     pub fn whole(&self) -> Option<EditedLaunch> {
@@ -35,14 +40,13 @@ impl Edited {
         };
         let text = text.strip_suffix('\n').unwrap_or(&text).to_owned();
         let whole = EditedLaunch { language: self.language.as_str().to_owned(), text, single_command, variables };
-        whole.is_printable().then_some(whole)
+        (whole.is_printable() && self.known_secrets().find_in(&whole.text).is_empty()).then_some(whole)
     }
 
     pub fn correction(&self) -> Correction {
         let mut correction = Correction { blanks: self.blanks.clone(), ..Correction::default() };
         let masked = [&self.before, &self.after].map(|text| secrets::masked(text));
-        // An edit can show a value to be a secret, as when it respells the flag.
-        let known = safe::Known::new(secrets::values(&self.after));
+        let known = self.known_secrets();
         let shown = |lines: &[&str]| lines.iter().map(|line| safe::printable(&known.mask(line)).into_owned()).collect();
         let changed = files(&self.before, &self.after).zip(files(&masked[0], &masked[1]));
         for ((name, before, after), (_, old, new)) in changed.filter(|((_, before, after), _)| before != after) {

@@ -124,9 +124,8 @@ fn has_dotted_prefix(name: &str, after: &str) -> bool {
 
 /// The password of `user:password@host`, a token that stands alone before the `@`, or a webhook's path.
 fn url_secret(text: &str, start: usize) -> Option<Range<usize>> {
-    let rest = &text[start..text.floor_char_boundary(start + LONGEST_CREDENTIALS)];
+    let rest = text[start..text.floor_char_boundary(start + LONGEST_CREDENTIALS)].split("://").next()?;
     let url = &rest[span(rest, 0, |c| !c.is_whitespace() && !"\"'<>".contains(c))];
-    let url = url.split("://").next()?;
     if let Some(hook) = WEBHOOKS.iter().find(|hook| url.starts_with(**hook)) {
         return Some(span(text, start + hook.len(), |c| is_word(c) || c == '/' || c == ':'));
     }

@@ -40,7 +40,9 @@ pub fn secrets_after(text: &str, word: Range<usize>) -> Vec<Secret> {
         return default.map(|span| Secret::new(span, variable)).into_iter().collect();
     }
     if name.eq_ignore_ascii_case("value") {
-        return value_before_name(text, word).into_iter().collect();
+        return value_before_name(&text[..text.floor_char_boundary(word.end + LONGEST_EXAMINED)], word)
+            .into_iter()
+            .collect();
     }
     let is_wrapper = ["SecretStr", "SecretBytes"].contains(&name) && after.starts_with('(');
     let secrecy = if is_wrapper { Secrecy::Sure } else { secrecy_in_place(before, name) };

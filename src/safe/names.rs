@@ -63,6 +63,11 @@ pub fn is_variable(name: &str) -> bool {
 }
 
 pub fn secrecy(name: &str) -> Secrecy {
+    // A slip in a flag's name makes vLLM print its value in the error.
+    let is_slip = |flag: &&str| name.len().abs_diff(flag.len()) <= 1 && strsim::osa_distance(name, flag) == 1;
+    if name.starts_with("--") && ["--api-key", "--hf-token"].iter().any(is_slip) {
+        return Secrecy::Sure;
+    }
     let is_stem = |three: &[u8]| STEMS.contains(&&[three[0], three[1], three[2]].map(|b| b.to_ascii_lowercase()));
     if name.len() > 128 || !name.as_bytes().windows(3).any(is_stem) {
         return Secrecy::No;

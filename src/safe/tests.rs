@@ -31,6 +31,24 @@ fn secrets_are_masked_where_they_stand() {
 }
 
 #[test]
+fn no_mixture_of_forms_panics_or_moves_a_line() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let forms: Vec<&str> =
+        FORMS.lines().chain(OF_SEVERAL_LINES).chain(["é…\u{a0}", "\n", "\\", "%", "'", "\""]).collect();
+    for _ in 0..20_000 {
+        let mut piece = || {
+            let form = random.choice(&forms).unwrap().replace("@@", random.choice(["s3cr3t", "é", ""]).unwrap());
+            let cut = form.floor_char_boundary(random.usize(..=form.len()));
+            if random.bool() { form[..cut].to_owned() } else { form[cut..].to_owned() }
+        };
+        let text = [piece(), piece(), piece()].concat();
+        assert_eq!(mask(&text).matches('\n').count(), text.matches('\n').count(), "{text}");
+        let mut lines = Lines::default();
+        text.lines().for_each(|line| drop(masked(line, lines.find(line))));
+    }
+}
+
+#[test]
 fn a_secret_is_masked_to_its_end() {
     for (text, masked) in [
         ("PASSWORD=ab&cd;ef,gh|ij next", "PASSWORD=*** next"),

@@ -70,7 +70,9 @@ pub fn refine(source: &str, found: &mut Vec<Secret>) {
     found.retain_mut(|Secret { span, .. }| {
         let Some(index) = tokens.index_at(span.start) else { return true };
         let body = tokens.body(index);
-        span.end = body.as_ref().map_or(span.end, |body| span.end.min(body.end));
+        if let Some(body) = &body {
+            *span = span.start.clamp(body.start, body.end)..span.end.clamp(body.start, body.end);
+        }
         let is_field =
             matches!(tokens.tokens[index], Token::Text { is_format: true, .. }) && source[span.clone()].contains('{');
         // A notebook's `!command` and `%env` lines are not Python.
@@ -107,7 +109,7 @@ pub fn replace(source: &str, references: &[Reference]) -> Option<Replacements> {
             return None;
         }
         let quoted = |part: &str| (!part.is_empty()).then(|| format!("{quote}{part}{quote}"));
-        let (before, after) = (&source[body.start..span.start], source.get(span.end..body.end)?);
+        let (before, after) = (source.get(body.start..span.start)?, source.get(span.end..body.end)?);
         let parts: Vec<String> = [quoted(before), Some(format!("os.environ[\"{variable}\"]")), quoted(after)]
             .into_iter()
             .flatten()

@@ -54,7 +54,7 @@ fn listed(launch: &Launch) -> String {
 /// Whether `bash -n` or a strict YAML parser takes it.
 fn is_well_formed(language: Language, text: &str) -> bool {
     match language {
-        Language::Shell => Command::new("bash").args(["-n", "-c", text]).status().unwrap().success(),
+        Language::Shell => Command::new("bash").args(["-n", "-c", text]).output().unwrap().status.success(),
         Language::Yaml => saphyr_parser::Parser::new_from_str(text).all(|event| event.is_ok()),
         _ => true,
     }

@@ -102,6 +102,25 @@ proptest! {
     }
 
     #[test]
+    fn a_secret_is_hidden_and_the_syntax_holds_wherever_it_stands(
+        (_, text) in select(&SAMPLES[..]),
+        form in select(include_str!("../../safe/forms.txt").lines().collect::<Vec<_>>()),
+        (line, is_own_line) in any::<(Index, bool)>(),
+    ) {
+        let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+        let line = line.get_mut(&mut lines);
+        let gap = if is_own_line { format!("\n{}", &line[..line.len() - line.trim_start().len()]) } else { " ".to_owned() };
+        *line += &(gap + &form.replace("@@", "s3cr3tValue9"));
+        let launch = Launch::parse(&lines.join("\n"));
+        if let Some(edited) = launch.apply(&super::edits(&["--seed 7"]), launch.dialect) {
+            let whole = edited.whole().map(|whole| whole.text);
+            prop_assert!(!format!("{whole:?} {:?}", edited.correction()).contains("s3cr3t"), "{}", edited.before);
+            let is_sound = |text: &str| is_well_formed(edited.language, text);
+            prop_assert!(whole.is_none_or(|whole| !is_sound(&edited.after) || is_sound(&whole)), "{}", edited.before);
+        }
+    }
+
+    #[test]
     fn no_text_panics(
         text in damaged(),
         change in select(&["--swap-space", "--dtype a b", "A 1", "--shm-size 1g", "--gpus 2"][..]),
