@@ -112,6 +112,7 @@ impl Watch<'_, '_> {
 impl Read for Watch<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.announcer.announce_failed_runs(&mut self.incident.borrow_mut()).map_err(io::Error::other)?;
+        self.feed.check_pause()?;
         if self.is_stale && self.judged.elapsed() >= FOLLOW_BUSY {
             self.judge(false)?;
         }

@@ -1,6 +1,43 @@
 //! Removes terminal escape sequences. None is taken to run past the end of its line.
 
+use std::borrow::Cow;
+
 pub const ESC: u8 = 0x1b;
+const NO_BREAK_SPACE: &str = "\u{a0}";
+const NO_BREAK_SPACE_END: u8 = NO_BREAK_SPACE.as_bytes()[1];
+
+/// A line without colours, even those that have lost their ESC, and with ordinary spaces.
+pub fn clean(line: &[u8]) -> Cow<'_, [u8]> {
+    let mut text = Cow::Borrowed(line);
+    if memchr::memchr(ESC, line).is_some() {
+        let mut stripped = Vec::new();
+        strip(line, &mut stripped);
+        text = Cow::Owned(stripped);
+    }
+    // Chat programs and web consoles put these in place of spaces.
+    let pasted = memchr::memchr(NO_BREAK_SPACE_END, &text).and_then(|_| str::from_utf8(&text).ok());
+    if let Some(pasted) = pasted.filter(|pasted| pasted.contains(NO_BREAK_SPACE)) {
+        text = Cow::Owned(pasted.replace(NO_BREAK_SPACE, " ").into_bytes());
+    }
+    // In JSON they are spelled with a backslash, and come off once it is decoded.
+    let is_json = matches!(text.trim_ascii_start(), [b'"', ..] | [b'{' | b'[', b'"' | b'{', ..]);
+    if is_json { text } else { strip_orphans(&text).map_or(text, Cow::Owned) }
+}
+
+pub fn may_need_cleaning(text: &[u8]) -> bool {
+    let is_debris = |at: usize| text[at] != b'[' || may_be_colour(&text[at + 1..]);
+    memchr::memchr(ESC, text).is_some()
+        || crate::simd::find_either(text, [b'[', NO_BREAK_SPACE_END], is_debris).is_some()
+}
+
+/// Whether a short text has a newline, and whether it may need cleaning.
+#[inline]
+pub fn survey(text: &[u8]) -> (bool, bool) {
+    if memchr::memchr3(b'\n', ESC, NO_BREAK_SPACE_END, text).is_some() {
+        return (text.contains(&b'\n'), true);
+    }
+    (false, memchr::memchr_iter(b'[', text).any(|at| may_be_colour(&text[at + 1..])))
+}
 
 /// Appends `text` to `out` without its escape sequences.
 pub fn strip(text: &[u8], out: &mut Vec<u8>) {
@@ -43,7 +80,7 @@ fn sequence_length(text: &[u8]) -> usize {
 }
 
 /// Removes colour codes whose ESC was dropped or spelled out on the way, if there are any.
-pub fn strip_orphans(text: &[u8]) -> Option<Vec<u8>> {
+fn strip_orphans(text: &[u8]) -> Option<Vec<u8>> {
     let mut out = None;
     let mut copied = 0;
     for at in memchr::memchr_iter(b'[', text) {
@@ -60,7 +97,7 @@ pub fn strip_orphans(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Whether what follows a `[` is digits and an `m`.
-pub fn may_be_colour(text: &[u8]) -> bool {
+fn may_be_colour(text: &[u8]) -> bool {
     matches!(parameters_length(text), length @ 1.. if text.get(length) == Some(&b'm'))
 }
 

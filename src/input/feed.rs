@@ -3,25 +3,44 @@
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const CHUNK: usize = 64 << 10;
 const CHUNKS_AHEAD: usize = 16;
+/// A stream pauses when it is silent for this long, and at the longer interval if it never is.
+const SILENCE: Duration = Duration::from_millis(100);
+const LONGEST_HELD: Duration = Duration::from_millis(500);
 
 /// An empty chunk ends the stream.
 type Message = io::Result<Vec<u8>>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the stream has paused")]
+struct Pause;
+
+/// What a reader returns to have [`read`](super::read) hand over the lines that it is holding back
+/// to judge their form. Reading then goes on.
+pub(super) fn pause() -> io::Error {
+    io::Error::new(ErrorKind::WouldBlock, Pause)
+}
+
+pub fn is_pause(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|inner| inner.is::<Pause>())
+}
 
 pub struct Feed {
     sender: SyncSender<Message>,
     chunks: Receiver<Message>,
     current: Cursor<Vec<u8>>,
     ended: bool,
+    /// When the first bytes since the last pause were read.
+    held_since: Option<Instant>,
 }
 
 impl Feed {
     pub fn spawn(mut reader: impl Read + Send + 'static) -> io::Result<Self> {
         let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
-        let feed = Self { sender: sender.clone(), chunks, current: Cursor::default(), ended: false };
+        let feed = Self { sender: sender.clone(), chunks, current: Cursor::default(), ended: false, held_since: None };
         thread::Builder::new().spawn(move || {
             let mut buffer = vec![0; CHUNK];
             loop {
@@ -44,6 +63,17 @@ impl Feed {
         move || _ = sender.send(Ok(Vec::new()))
     }
 
+    /// Fails, harmlessly, when it is time for [`read`](super::read) to hand over the lines that it
+    /// holds back. A reader of a live stream calls this first, and returns the error.
+    pub fn check_pause(&mut self) -> io::Result<()> {
+        let Some(since) = self.held_since else { return Ok(()) };
+        if since.elapsed() < LONGEST_HELD && self.read_within(&mut [], SILENCE).transpose()?.is_some() {
+            return Ok(());
+        }
+        self.held_since = None;
+        Err(pause())
+    }
+
     /// As [`Read::read`], or `None` if nothing arrives in time.
     pub fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> Option<io::Result<usize>> {
         if !self.ended && self.current.position() == self.current.get_ref().len() as u64 {
@@ -54,6 +84,7 @@ impl Feed {
                 Err(RecvTimeoutError::Timeout) => return None,
             }
         }
+        self.held_since.get_or_insert_with(Instant::now);
         Some(self.current.read(buffer))
     }
 }

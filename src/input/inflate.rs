@@ -1,9 +1,10 @@
-//! Readers of gzip and zstd that hand over all the text before a fault, and only then fail. The
+//! Readers of gzip, zstd and xz that hand over all the text before a fault, and only then fail. The
 //! crates' own readers drop what they decoded in the call that met it: all of a small log.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use flate2::{Decompress, FlushDecompress, Status};
+use lzma_rust2::{Action, XzStream};
 use zstd::stream::raw::{self, Operation};
 
 const INPUT_BUFFER: usize = 64 << 10;
@@ -34,6 +35,27 @@ pub fn zstd(data: impl Read) -> io::Result<impl Read> {
             Err(error) => Step { read: 0, written: 0, is_whole: Err(error) },
         }
     }))
+}
+
+pub fn xz(data: impl Read, most_kib: u32) -> impl Read {
+    let mut stream = XzStream::new_mem_limit(false, most_kib);
+    Decoder::new(data, move |input: &[u8], output: &mut [u8]| {
+        let padding = input.iter().take_while(|&&byte| byte == 0).count();
+        if stream.total_in() == 0 && padding > 0 {
+            return Step { read: padding, written: 0, is_whole: Ok(true) };
+        }
+        // As with zstd, a call that reads gets no room to write.
+        match stream.process(input, if input.is_empty() { output } else { &mut [] }, Action::Run) {
+            Ok(done) => {
+                let is_whole = done.status == lzma_rust2::Status::StreamEnd;
+                if is_whole {
+                    stream = XzStream::new_mem_limit(false, most_kib);
+                }
+                Step { read: done.bytes_consumed, written: done.bytes_produced, is_whole: Ok(is_whole) }
+            }
+            Err(error) => Step { read: 0, written: 0, is_whole: Err(error) },
+        }
+    })
 }
 
 /// What one call of a decompressor did.

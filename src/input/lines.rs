@@ -1,14 +1,18 @@
-//! Cuts a stream into runs of whole lines, in one reused buffer.
+//! Cuts a stream into windows of whole lines, in one reused buffer. Where a window ends depends on
+//! the bytes alone, unless a live stream [pauses](super::Feed::check_pause).
 
 use std::cell::Cell;
 
-use super::InputError;
+use super::layer::Then;
 use super::source::Source;
+use super::{InputError, feed};
 
 /// A longer line is handed over in pieces.
 pub const MAX_LINE: usize = 1 << 20;
 /// Fits the cache of one core.
-const BUFFER: usize = 128 << 10;
+pub const BUFFER: usize = 128 << 10;
+/// Kept back from each window, so that the last has lines enough to judge by.
+const RESERVE: usize = 4 << 10;
 
 thread_local! {
     /// A scan reads thousands of small files, and a fresh buffer for each would empty the cache.
@@ -16,8 +20,8 @@ thread_local! {
 }
 
 pub enum Chunk<'a> {
-    /// Whole lines, each ending in `\n`.
-    Lines(&'a [u8]),
+    /// Whole lines, each ending in `\n`; perhaps none.
+    Lines(&'a [u8], Then),
     /// Part of a line longer than [`MAX_LINE`]. Only the last part ends in `\n`.
     Piece { text: &'a [u8], last: bool },
 }
@@ -27,69 +31,78 @@ pub struct LineBuffer {
     /// `buffer[start..end]` is read but not yet handed over.
     start: usize,
     end: usize,
-    /// `buffer[start..searched]` is known to hold no newline.
-    searched: usize,
     in_long_line: bool,
-    ended: bool,
+    has_ended: bool,
+    is_done: bool,
+    /// What ended the stream. It is reported once all before it is handed over.
+    failure: Option<InputError>,
 }
 
 impl LineBuffer {
     pub fn new() -> Self {
         let spare = SPARE.try_with(Cell::take).ok().filter(|spare| spare.len() == BUFFER);
         let buffer = spare.unwrap_or_else(|| vec![0; BUFFER]);
-        Self { buffer, start: 0, end: 0, searched: 0, in_long_line: false, ended: false }
+        Self { buffer, start: 0, end: 0, in_long_line: false, has_ended: false, is_done: false, failure: None }
     }
 
     pub fn next(&mut self, source: &mut Source<'_>) -> Result<Option<Chunk<'_>>, InputError> {
+        if self.is_done {
+            return self.failure.take().map_or(Ok(None), Err);
+        }
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        let mut size = BUFFER.max(self.end.next_multiple_of(BUFFER));
         loop {
-            let fresh = &self.buffer[self.searched..self.end];
-            if self.in_long_line {
-                if let Some(at) = memchr::memchr(b'\n', fresh) {
-                    self.in_long_line = false;
-                    let text = self.take(self.searched + at + 1);
-                    return Ok(Some(Chunk::Piece { text, last: true }));
-                }
-            } else if let Some(at) = memchr::memrchr(b'\n', fresh) {
-                return Ok(Some(Chunk::Lines(self.take(self.searched + at + 1))));
+            let then = self.fill(source, size)?;
+            let text = &self.buffer[..self.end];
+            let after = |newline: usize| newline + 1;
+            if self.in_long_line
+                && let Some(end) = memchr::memchr(b'\n', text).map(after)
+            {
+                self.in_long_line = false;
+                return Ok(Some(Chunk::Piece { text: self.take(end), last: true }));
             }
-            self.searched = self.end;
-            if self.end - self.start == MAX_LINE {
+            if then != Then::More {
+                self.is_done = then == Then::End;
+                let end = memchr::memrchr(b'\n', text).map_or(0, after);
+                return Ok(Some(Chunk::Lines(self.take(end), then)));
+            }
+            let newline = memchr::memrchr(b'\n', &text[..size - RESERVE]).or_else(|| memchr::memchr(b'\n', text));
+            if let Some(end) = newline.map(after) {
+                return Ok(Some(Chunk::Lines(self.take(end), then)));
+            }
+            if size == MAX_LINE {
                 self.in_long_line = true;
-                let text = self.take(piece_length(&self.buffer));
-                return Ok(Some(Chunk::Piece { text, last: false }));
+                return Ok(Some(Chunk::Piece { text: self.take(piece_length(text)), last: false }));
             }
-            if self.ended {
-                return Ok(None);
-            }
-            self.fill(source)?;
+            size += BUFFER;
         }
     }
 
     fn take(&mut self, end: usize) -> &[u8] {
-        let start = std::mem::replace(&mut self.start, end);
-        self.searched = end;
-        &self.buffer[start..end]
+        self.start = end;
+        &self.buffer[..end]
     }
 
-    fn fill(&mut self, source: &mut Source<'_>) -> Result<(), InputError> {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            self.end -= self.start;
-            self.searched -= self.start;
-            self.start = 0;
-        }
-        if self.end == self.buffer.len() {
+    /// Reads until it has `size` bytes, or no more come.
+    fn fill(&mut self, source: &mut Source<'_>, size: usize) -> Result<Then, InputError> {
+        if self.buffer.len() < size {
             self.buffer.resize(MAX_LINE, 0);
         }
-        let room = self.buffer.len().min(self.end + BUFFER);
-        let count = source.read(&mut self.buffer[self.end..room])?;
-        self.end += count;
-        self.ended = count == 0;
-        if self.ended && (self.end > 0 || self.in_long_line) {
-            self.buffer[self.end] = b'\n';
-            self.end += 1;
+        while !self.has_ended && self.end < size {
+            let count = match source.read(&mut self.buffer[self.end..size]) {
+                Err(InputError::Io(error)) if feed::is_pause(&error) => return Ok(Then::Pause),
+                Err(error @ InputError::Binary(_)) => return Err(error),
+                result => result.map_err(|error| self.failure = Some(error)).unwrap_or(0),
+            };
+            self.end += count;
+            self.has_ended = count == 0;
+            if self.has_ended && self.buffer[..self.end].last().map_or(self.in_long_line, |&last| last != b'\n') {
+                self.buffer[self.end] = b'\n';
+                self.end += 1;
+            }
         }
-        Ok(())
+        Ok(if self.has_ended { Then::End } else { Then::More })
     }
 }
 

@@ -1,25 +1,34 @@
 //! Bytes to clean lines: decompression, encodings, envelopes and colour codes.
 //!
-//! Every decision is made from the bytes alone, never from how reads happened to cut them, and a
-//! line is handed over as soon as it is complete.
+//! Lines are read in windows. A [`layer`] infers the form of a window from its data and takes one
+//! envelope off, and the next layer does the same with what is left. Every decision is made from
+//! the bytes alone, never from how reads happened to cut them, unless a live stream [pauses](Feed::check_pause).
 
 mod batch;
 mod binary;
-mod document;
 mod encoding;
 mod envelope;
 mod escape;
 mod feed;
+mod field;
 mod inflate;
+mod layer;
+mod line;
 mod lines;
+mod notes;
 mod order;
+mod partial;
+mod plain;
+mod prefix;
+mod record;
 mod relay;
 mod router;
 mod source;
-mod table;
+mod start;
 #[cfg(test)]
 mod tests;
-mod unwrap;
+mod time;
+mod wrap;
 
 use std::io::{self, Read};
 
@@ -54,7 +63,7 @@ pub struct Reading {
     pub bytes: u64,
     /// The number of physical lines.
     pub lines: u64,
-    /// Compressed data was truncated or corrupt, as the last note says.
+    /// The source was not read whole, or could not be read with confidence, as the last note says.
     pub damaged: bool,
     /// What the user should know of how it was read: damage, limits met, reordering.
     pub notes: Vec<String>,
@@ -81,9 +90,10 @@ pub fn read(reader: impl Read, sink: &mut dyn FnMut(Block<'_>)) -> Result<Readin
     while let Some(chunk) = buffer.next(&mut source)? {
         router.chunk(chunk);
     }
-    let (lines, mut notes) = router.finish();
+    let (lines, notes) = router.finish();
+    let (mut notes, has_doubts) = notes.finish();
     let (bytes, damage) = source.finish()?;
-    let damaged = damage.is_some();
+    let damaged = has_doubts || damage.is_some();
     notes.extend(damage);
     Ok(Reading { bytes, lines, damaged, notes })
 }

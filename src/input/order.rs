@@ -1,41 +1,117 @@
-//! Puts a newest-first export in order.
+//! Puts a log that lists its newest line first in order.
 //!
-//! Entries are held only until their times show the direction. If they rise, the rest streams.
+//! The times of an envelope tell which way it runs. Where they tie or are missing, the text does:
+//! the programs' own clocks, and whether tracebacks start with their headers. Entries are held
+//! only until they are known to run forwards.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
-use super::batch::{Origin, SavedOrigin};
-use super::envelope::{Listing, Part};
-use super::unwrap::Notes;
+use super::line::{Entry, Kind};
+use super::notes::Notes;
+use super::start::{self, Start};
+use super::time::{self, Time};
 
 pub const MAX_HELD: usize = 32 << 20;
-
-pub struct Held {
-    pub text: Vec<u8>,
-    pub origin: SavedOrigin,
-    pub part: Option<Part>,
-    /// More text of the entry before it, which it must still follow.
-    pub continues: bool,
-}
-
-impl Held {
-    pub fn new(text: &[u8], origin: Origin<'_>, part: Option<Part>) -> Self {
-        Self { text: text.to_vec(), origin: SavedOrigin::new(origin), part, continues: false }
-    }
-}
+/// A program's clock stands within this many bytes of the start of its line.
+const CLOCK_WITHIN: usize = 64;
+/// The text of no more entries than this is consulted.
+const MOST_CONSULTED: usize = 2000;
 
 #[derive(Default)]
 pub struct Order {
-    held: Vec<Held>,
+    held: Vec<Entry<'static>>,
     size: usize,
-    last: Option<Timestamp>,
-    presumed: Listing,
-    rises: u64,
-    falls: u64,
     dropped: u64,
-    streaming: bool,
+    runs_forwards: bool,
+    /// Lines without times were seen to run forwards.
+    text_runs_forwards: bool,
+}
+
+/// Counts of neighbours that are in order, and that are not.
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    forwards: usize,
+    backwards: usize,
+}
+
+impl Votes {
+    fn add(&mut self, ordering: Ordering, weight: usize) {
+        self.forwards += weight * usize::from(ordering.is_lt());
+        self.backwards += weight * usize::from(ordering.is_gt());
+    }
+
+    fn is_backwards(self) -> Option<bool> {
+        (self.forwards != self.backwards).then_some(self.backwards > self.forwards)
+    }
+}
+
+/// What neighbouring entries of each container say of the direction.
+#[derive(Default)]
+struct Evidence {
+    times: Votes,
+    /// Of the entries whose times tie, or that have none.
+    text: Votes,
+
+    has_times: bool,
+}
+
+impl Evidence {
+    fn of(entries: &[Entry<'_>]) -> Self {
+        #[derive(Default)]
+        struct Last {
+            time: Option<Timestamp>,
+            clock: Option<Timestamp>,
+            role: Option<Start>,
+        }
+        let has_times = entries.iter().any(|entry| time_of(entry).is_some());
+        let mut evidence = Self { has_times, ..Self::default() };
+        let mut containers: FxHashMap<Option<&Rc<str>>, Last> = FxHashMap::default();
+        let counted = entries
+            .iter()
+            .filter(|entry| if has_times { time_of(entry).is_some() } else { !entry.line.origin.is_ordered });
+        for (index, entry) in counted.enumerate() {
+            let last = containers.entry(entry.line.origin.container.as_ref()).or_default();
+            let time = time_of(entry).map(|time| time.at);
+            if last.time != time {
+                evidence.times.add(last.time.map_or(Ordering::Equal, |last| Some(last).cmp(&time)), 1);
+                *last = Last { time, ..Last::default() };
+            }
+            if index >= MOST_CONSULTED || !has_times && evidence.text.forwards > 8 + evidence.text.backwards {
+                if has_times { continue } else { break }
+            }
+            let role =
+                start::in_traceback(&entry.line.text).filter(|_| !entry.line.text.trim_ascii_end().contains(&b'\n'));
+            match (std::mem::replace(&mut last.role, role), role) {
+                (Some(Start::Header), Some(Start::Frame)) => evidence.text.forwards += 4,
+                (Some(Start::Frame), Some(Start::Header)) => evidence.text.backwards += 4,
+                _ => {}
+            }
+            if let Some(Time { at, .. }) = time::within(&entry.line.text, CLOCK_WITHIN) {
+                evidence.text.add(last.clock.replace(at).map_or(Ordering::Equal, |last| last.cmp(&at)), 1);
+            }
+        }
+        evidence
+    }
+
+    fn runs_forwards(&self, entries: &[Entry<'_>]) -> bool {
+        let Votes { forwards, backwards } = self.times;
+        if !self.has_times {
+            return self.text.backwards < 4 || 8 * self.text.forwards > self.text.backwards;
+        }
+        // A runtime stamps its two streams apart, so their times cross now and then. A store's do not.
+        let is_export = entries.iter().any(|entry| entry.kind == Kind::Record);
+        let is_sorted = if is_export { backwards == 0 } else { backwards <= (forwards / 4).max(forwards.min(2)) };
+        is_sorted && self.text.is_backwards().map_or(forwards > 0, |is_backwards| !is_backwards)
+    }
+}
+
+/// The time that this layer found.
+fn time_of(entry: &Entry<'_>) -> Option<Time> {
+    entry.line.origin.time.filter(|_| !entry.line.origin.is_ordered)
 }
 
 impl Order {
@@ -43,63 +119,99 @@ impl Order {
         !self.held.is_empty()
     }
 
-    /// Takes note of the next entry's time, and says whether the entry must be held.
-    pub fn wants(&mut self, time: Option<Timestamp>, presumed: Listing) -> bool {
-        self.presumed = presumed;
-        let Some(time) = time else {
-            return self.is_holding();
-        };
-        match self.last.replace(time).map(|last| time.cmp(&last)) {
-            Some(Ordering::Greater) => self.rises += 1,
-            Some(Ordering::Less) => self.falls += 1,
-            _ => {}
-        }
-        self.streaming |= self.rises > 0 && self.falls == 0;
-        !self.streaming
-    }
-
-    /// Returns whether to go on holding.
-    pub fn hold(&mut self, mut held: Held) -> bool {
-        if self.size > MAX_HELD && self.is_newest_first() {
-            // What comes now is the oldest, which matters least.
-            self.dropped += 1;
-            return true;
-        }
-        held.origin.time = held.origin.time.or(self.last);
-        self.size += size_of::<Held>() + held.text.len() + held.origin.container.len();
-        self.held.push(held);
-        self.streaming = self.size > MAX_HELD && !self.is_newest_first();
-        !self.streaming
-    }
-
-    fn is_newest_first(&self) -> bool {
-        let is_told = self.falls + self.rises > 0;
-        if is_told { self.falls >= self.rises } else { self.presumed == Listing::NewestFirst && self.held.len() > 1 }
-    }
-
-    /// Returns what is held, oldest first.
-    pub fn release(&mut self, notes: &mut Notes) -> Vec<Held> {
-        let is_newest_first = self.is_newest_first();
-        let mut held = std::mem::take(&mut self.held);
-        if is_newest_first {
-            for entry in held.chunk_by_mut(|_, next| next.continues) {
-                entry.reverse();
+    /// Gives back the entries that can go on, oldest first, and whether it has changed them.
+    pub fn arrange<'a>(
+        &mut self,
+        mut entries: Vec<Entry<'a>>,
+        settle: bool,
+        notes: &mut Notes,
+    ) -> (Vec<Entry<'a>>, bool) {
+        if !self.is_holding() {
+            let is_told = |entry: &Entry<'_>| {
+                entry.line.origin.is_ordered || self.text_runs_forwards && entry.line.origin.time.is_none()
+            };
+            let is_known = self.runs_forwards || entries.iter().all(is_told);
+            let evidence = if is_known { None } else { Some(Evidence::of(&entries)) };
+            if evidence.as_ref().is_none_or(|evidence| evidence.runs_forwards(&entries)) {
+                self.runs_forwards |= evidence.is_some_and(|evidence| evidence.has_times);
+                self.text_runs_forwards |= !entries.is_empty();
+                entries.iter_mut().for_each(mark);
+                return (entries, false);
             }
-            held.reverse();
-            notes.once("order", || "the export lists the newest entry first, and was put in order".into());
         }
-        held.sort_by_key(|held| held.origin.time);
+        let has_times = |entries: &[Entry<'_>]| entries.iter().any(|entry| time_of(entry).is_some());
+        let is_over = !entries.is_empty() && !has_times(&entries) && has_times(&self.held);
+        let was_full = self.size > MAX_HELD;
+        if was_full && !is_over {
+            // What comes now is the oldest, which matters least.
+            self.dropped += entries.drain(..).len() as u64;
+        }
+        self.size += entries.iter().map(|entry| size_of::<Entry<'_>>() + entry.line.text.len()).sum::<usize>();
+        self.held.extend(entries.into_iter().map(Entry::into_owned));
+        let gives_up = !was_full && self.size > MAX_HELD && !self.is_newest_first(&Evidence::of(&self.held));
+        self.runs_forwards |= gives_up;
+        (if settle || is_over || gives_up { self.release(notes) } else { Vec::new() }, true)
+    }
+
+    fn is_newest_first(&self, evidence: &Evidence) -> bool {
+        let presumed = || self.held.iter().filter(|entry| entry.kind == Kind::PrefixedNewestFirst).count() > 1;
+        evidence.times.is_backwards().or(evidence.text.is_backwards()).unwrap_or_else(presumed)
+    }
+
+    fn release(&mut self, notes: &mut Notes) -> Vec<Entry<'static>> {
+        let evidence = Evidence::of(&self.held);
+        let is_newest_first = self.is_newest_first(&evidence);
+        // A sort on coarse times leaves the lines of each second as they were.
+        let reverses_ties = evidence.text.is_backwards().unwrap_or(is_newest_first);
+        let mut held = std::mem::take(&mut self.held);
+        let is_listed = |entry: &Entry<'_>| !evidence.has_times || time_of(entry).is_some();
+        let first = held.iter().position(is_listed).unwrap_or(0);
+        let last = held.iter().rposition(is_listed).unwrap_or(0);
+        let end = if held[last].kind == Kind::Record { last + 1 } else { held.len() };
+        let is_exact = held.iter().filter_map(time_of).all(|time| time.is_exact);
+        // A line with no time goes with the entry before it. A guessed date may be wrong at a
+        // month's end, so such times are compared only with their neighbours.
+        let mut keys = Vec::with_capacity(held.len());
+        let (mut time, mut changes, mut listed) = (None, 0_i128, 0_i64);
+        for (index, entry) in held.iter().enumerate() {
+            if is_listed(entry) {
+                let its_time = time_of(entry).map(|time| time.at.as_nanosecond());
+                changes += i128::from(std::mem::replace(&mut time, its_time) != its_time);
+                listed += 1;
+            }
+            let when = time.filter(|_| is_exact).unwrap_or(if is_newest_first { -changes } else { changes });
+            keys.push(((first..end).contains(&index)).then_some((when, if reverses_ties { -listed } else { listed })));
+        }
+        let mut keyed: Vec<_> = keys.into_iter().zip(held.drain(..)).collect();
+        if !keyed[first..end].is_sorted_by_key(|(key, _)| *key) {
+            keyed[first..end].sort_by_key(|(key, _)| *key);
+            if is_newest_first {
+                notes.remark("order", || "the export lists the newest entry first, and was put in order".into());
+            }
+        }
+        let Votes { forwards, backwards } = evidence.times;
+        let is_shuffled = forwards.min(backwards) > 2 && 4 * forwards.min(backwards) > forwards.max(backwards);
+        if is_shuffled && !is_exact {
+            notes.doubt("shuffled", || {
+                "the entries are not in order of time, and their dates are too ambiguous to sort by; export them oldest first".into()
+            });
+        }
         if self.dropped > 0 {
-            notes.once("dropped", || {
+            let (limit, dropped) = (MAX_HELD >> 20, self.dropped);
+            notes.doubt("dropped", || {
                 format!(
-                    "only {} MiB can be put in order, so its oldest {} entries were left out; \
-                     export it oldest first to have them read",
-                    MAX_HELD >> 20,
-                    self.dropped
+                    "only {limit} MiB can be put in order, so its oldest {dropped} entries were left out; \
+                     export it oldest first to have them read"
                 )
             });
         }
-        *self = Self { streaming: self.streaming, ..Self::default() };
+        *self = Self { runs_forwards: self.runs_forwards, ..Self::default() };
+        held.extend(keyed.into_iter().map(|(_, entry)| entry));
+        held.iter_mut().for_each(mark);
         held
     }
+}
+
+fn mark(entry: &mut Entry<'_>) {
+    entry.line.origin.is_ordered |= entry.line.origin.time.is_some();
 }

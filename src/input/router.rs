@@ -1,210 +1,184 @@
-//! Decides which way each physical line goes: into an open JSON document or CSV table, through
-//! the unwrapper, or, once the stream has shown itself to be plain, straight to the sink.
+//! Sends each window of lines through as many layers as it has envelopes, or, where a sample of
+//! it is plain, straight to the sink.
 
-use super::Block;
-use super::batch::Origin;
-use super::document::{self, Document};
-use super::escape;
+use std::borrow::Cow;
+
+use super::batch::Batch;
+use super::layer::{Layer, Then};
+use super::line::{Entry, Kind, Line, Origin, split_lines};
 use super::lines::{Chunk, MAX_LINE};
-use super::table::Table;
-use super::unwrap::{self, Unwrapper};
+use super::notes::Notes;
+use super::{Block, escape, plain};
 use crate::simd;
 
-/// After this many plain lines in a row, only a line of JSON is looked at again.
-pub const PLAIN_AFTER: usize = 1000;
-/// A CSV export's header is looked for this far down.
-const HEADER_WITHIN: u64 = 20;
-/// Little enough to stay in the cache.
-const STRIPPED_AT_ONCE: usize = 16 << 10;
+pub const MAX_NESTING: usize = 8;
+/// The most lines that go from one layer to the next at once.
+const WINDOW: usize = 4096;
+/// The most windows that are passed unsampled, after samples that only looked like envelopes.
+const LONGEST_TRUST: u32 = 16;
 
 pub struct Router<'s> {
-    unwrapper: Unwrapper<'s>,
+    batch: Batch<'s>,
+    notes: Notes,
+    /// From the outermost in. Each is absent while it is at work.
+    layers: Vec<Option<Box<Layer>>>,
     /// The physical line being read, from 1.
     line: u64,
-    plain_run: usize,
-    document: Option<Document>,
-    table: Option<Table>,
-    in_long_line: bool,
+    /// Samples that looked like envelopes, since one last was.
+    alarms: u32,
+    /// How many more windows need not be sampled.
+    trust: u32,
     uncoloured: Vec<u8>,
 }
 
 impl<'s> Router<'s> {
     pub fn new(sink: &'s mut dyn FnMut(Block<'_>)) -> Self {
-        Self {
-            unwrapper: Unwrapper::new(sink),
-            line: 1,
-            plain_run: 0,
-            document: None,
-            table: None,
-            in_long_line: false,
-            uncoloured: Vec::new(),
-        }
+        let (batch, notes) = (Batch::new(sink), Notes::default());
+        Self { batch, notes, layers: Vec::new(), line: 1, alarms: 0, trust: 0, uncoloured: Vec::new() }
     }
 
     pub fn chunk(&mut self, chunk: Chunk<'_>) {
         match chunk {
-            Chunk::Lines(text) => self.lines(text),
+            Chunk::Lines(text, then) => self.lines(text, then),
             Chunk::Piece { text, last } => self.piece(text, last),
         }
-        self.unwrapper.batch.flush();
+        self.batch.flush();
     }
 
     /// Returns the number of lines, and the notes.
-    pub fn finish(mut self) -> (u64, Vec<String>) {
-        if let Some(document) = self.document.take() {
-            document.abandon(&mut self.unwrapper);
-        }
-        self.settle();
-        self.unwrapper.batch.flush();
-        (self.line - 1, self.unwrapper.notes.into_vec())
+    pub fn finish(self) -> (u64, Notes) {
+        (self.line - 1, self.notes)
     }
 
-    /// Colours come off all the lines at once, and before anything is decided.
-    fn lines(&mut self, text: &[u8]) {
-        let text = self.pass_plain(text);
-        if memchr::memchr(escape::ESC, text).is_none() {
-            return self.uncoloured_lines(text);
+    fn lines(&mut self, text: &[u8], then: Then) {
+        // The first and last windows are where a command, a note or another tool's output is added.
+        let may_skip =
+            then == Then::More && self.line > 1 && self.layers.iter().flatten().all(|layer| layer.is_at_rest());
+        if may_skip && self.skip(text) {
+            return;
         }
-        let mut uncoloured = std::mem::take(&mut self.uncoloured);
-        let mut rest = text;
-        while !rest.is_empty() {
-            let line_end = rest.get(STRIPPED_AT_ONCE..).and_then(|after| memchr::memchr(b'\n', after));
-            let some;
-            (some, rest) = rest.split_at(line_end.map_or(rest.len(), |end| STRIPPED_AT_ONCE + end + 1));
-            uncoloured.clear();
-            escape::strip(some, &mut uncoloured);
-            self.uncoloured_lines(&uncoloured);
-        }
-        self.uncoloured = uncoloured;
-    }
-
-    fn uncoloured_lines(&mut self, mut text: &[u8]) {
-        // Counted from the end of the text, which stays where it is.
-        let mut left_at_debris = usize::MAX;
-        text = self.pass_plain(text);
-        loop {
-            // Enveloped lines are cleaned once they are unwrapped, so only plain ones are worth a search ahead.
-            if (1..PLAIN_AFTER).contains(&self.plain_run) {
-                if left_at_debris > text.len() {
-                    left_at_debris = text.len() - unwrap::first_debris(text).unwrap_or(text.len());
-                }
-                text = &text[self.pass_bare(&text[..text.len() - left_at_debris])..];
-            }
-            let Some(end) = memchr::memchr(b'\n', text) else { return };
-            let is_clean = text.len() - end > left_at_debris;
-            self.route(&text[..=end], is_clean);
-            self.line += 1;
-            text = self.pass_plain(&text[end + 1..]);
-        }
-    }
-
-    /// Hands over, uncopied, the lines before the first that [`Self::route`] would do more with than
-    /// count. Returns their length.
-    fn pass_bare(&mut self, clean: &[u8]) -> usize {
-        let is_in_structure = self.document.is_some() || self.table.is_some();
-        if self.line <= HEADER_WITHIN || is_in_structure || !self.unwrapper.is_at_rest() {
-            return 0;
-        }
-        let (mut length, mut lines) = (0, 0);
-        simd::find_either(clean, [b'\n'; 2], |end| {
-            let line = &clean[length..end];
-            let is_bare = self.plain_run + lines + 1 < PLAIN_AFTER
-                && !document::opens(line)
-                && self.unwrapper.open(line).is_none();
-            if is_bare {
-                (length, lines) = (end + 1, lines + 1);
-            }
-            !is_bare
+        let (first, mut start, mut lines) = (self.line, 0, Vec::with_capacity(text.len() / 64));
+        simd::find_either(text, [b'\n'; 2], |end| {
+            lines.push(Line::new(&text[start..end], Origin { number: self.line, ..Origin::default() }));
+            (start, self.line) = (end + 1, self.line + 1);
+            false
         });
-        if lines > 0 {
-            self.unwrapper.batch.pass(&clean[..length], self.line, lines as u64);
-            self.line += lines as u64;
-            self.plain_run += lines;
+        let is_clean = !escape::may_need_cleaning(text);
+        if self.descend(0, &lines, then, is_clean) {
+            (self.alarms, self.trust) = (0, 0);
+        } else {
+            self.batch.pass(text, first, lines.len() as u64);
         }
-        length
     }
 
-    /// In a stream that has shown itself plain, hands over all before the first line with JSON or
-    /// colours. Returns the rest.
-    fn pass_plain<'a>(&mut self, text: &'a [u8]) -> &'a [u8] {
-        if self.plain_run < PLAIN_AFTER || self.document.is_some() {
-            return text;
+    /// Hands a window over whole if it is plain, apart from any colours.
+    fn skip(&mut self, text: &[u8]) -> bool {
+        let Some((lines, has_colours)) = plain::skim(text) else { return false };
+        self.uncoloured.clear();
+        if has_colours {
+            escape::strip(text, &mut self.uncoloured);
         }
-        const STOPS: [u8; 2] = [escape::ESC, b'{'];
-        let (skimmed, skimmed_lines) = simd::skim(text, STOPS);
-        let is_stop =
-            |at: usize| text[at] == escape::ESC || (at == 0 || text[at - 1] == b'\n') && text[at..].starts_with(b"{\"");
-        let stop = simd::find_either(&text[skimmed..], STOPS, |at| is_stop(skimmed + at)).map(|at| skimmed + at);
-        let line_start = |at| memchr::memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
-        let (plain, rest) = text.split_at(stop.map_or(text.len(), line_start));
-        if !plain.is_empty() {
-            let lines = skimmed_lines + simd::count(plain.get(skimmed..).unwrap_or_default(), b"\n");
-            self.unwrapper.batch.pass(plain, self.line, lines);
-            self.line += lines;
+        let text = if has_colours { &self.uncoloured } else { text };
+        if self.trust == 0 && !plain::is_plain_by_sample(text) {
+            self.trust = self.alarms.saturating_pow(2).min(LONGEST_TRUST);
+            self.alarms += 1;
+            return false;
         }
-        rest
+        self.trust = self.trust.saturating_sub(1);
+        self.batch.pass(text, self.line, lines);
+        self.line += lines;
+        true
     }
 
     fn piece(&mut self, text: &[u8], last: bool) {
-        if self.in_long_line && self.document.is_none() && self.table.is_none() {
-            self.unwrapper.plain(without_newline(text), Origin::physical(self.line));
-        } else {
-            self.route(text, false);
+        let origin = Origin { number: self.line, ..Origin::default() };
+        let line = [Line { is_cut: !last, ..Line::new(text.strip_suffix(b"\n").unwrap_or(text), origin) }];
+        if !self.descend(0, &line, Then::More, false) {
+            self.deliver(&line);
         }
-        if !last && self.document.is_none() {
-            let (line, limit) = (self.line, MAX_LINE >> 20);
-            self.unwrapper.notes.once("long line", || {
-                format!("lines longer than {limit} MiB were read in pieces, the first on line {line}")
-            });
-        }
-        self.in_long_line = !last;
         self.line += u64::from(last);
     }
 
-    fn route(&mut self, raw: &[u8], is_clean: bool) {
-        if self.unwrap(raw, is_clean) {
-            self.plain_run = 0;
-        } else {
-            self.plain_run += 1;
-            if self.plain_run == PLAIN_AFTER {
-                self.settle();
+    /// Returns false if the lines need no change, and leaves it to the caller to deliver them.
+    fn descend(&mut self, depth: usize, rows: &[Line<'_>], then: Then, is_clean: bool) -> bool {
+        if depth == self.layers.len() {
+            self.layers.push(None);
+        }
+        let mut layer = self.layers[depth].take().unwrap_or_default();
+        // Colours count towards a row's width for some programs, so they come off after it is joined.
+        let joined = layer.wrap.join(rows, then != Then::More, &mut self.notes);
+        let lines = joined.as_deref().unwrap_or(rows);
+        let cleaned = if is_clean && joined.is_none() { None } else { cleaned(lines) };
+        let lines = cleaned.as_deref().unwrap_or(lines);
+        let (entries, is_opened) = layer.open(lines, then, &mut self.notes);
+        let (entries, is_arranged) = layer.order.arrange(entries, then != Then::More, &mut self.notes);
+        let has_deeper_work = self.layers[depth + 1..].iter().flatten().any(|layer| !layer.is_at_rest());
+        let has_inner = is_opened || is_arranged || has_deeper_work || !layer.partials.is_empty();
+        let is_changed = has_inner || joined.is_some() || cleaned.is_some();
+        if depth == MAX_NESTING {
+            if let Some(entry) = entries.iter().find(|entry| entry.kind != Kind::Bare) {
+                let line = entry.line.origin.number;
+                self.notes.doubt("nesting", || {
+                    format!("envelopes nested more than {MAX_NESTING} deep were left on, first on line {line}")
+                });
             }
+            return false;
+        } else if has_inner {
+            self.forward(depth + 1, &mut layer, entries, then);
+        } else if is_changed {
+            self.deliver(lines);
+        }
+        self.layers[depth] = Some(layer);
+        is_changed
+    }
+
+    /// Gives the lines of some entries to the layer at `depth`.
+    fn forward(&mut self, depth: usize, outer: &mut Layer, entries: Vec<Entry<'_>>, then: Then) {
+        let mut whole: Vec<_> = entries.into_iter().filter_map(|entry| outer.partials.join(entry)).collect();
+        if then == Then::End {
+            whole.extend(outer.partials.finish());
+        }
+        let mut window = Vec::with_capacity(whole.len().min(WINDOW));
+        let mut is_clean = true;
+        for line in &whole {
+            let (has_newline, may_need_cleaning) = escape::survey(&line.text);
+            let mut push = |text| {
+                if window.len() == WINDOW {
+                    self.pass_on(depth, &window, Then::More, std::mem::replace(&mut is_clean, true));
+                    window.clear();
+                }
+                is_clean &= !may_need_cleaning;
+                window.push(Line { text: Cow::Borrowed(text), origin: line.origin.clone(), is_cut: line.is_cut });
+            };
+            if has_newline { split_lines(&line.text).for_each(push) } else { push(&line.text) }
+        }
+        self.pass_on(depth, &window, then, is_clean);
+    }
+
+    fn pass_on(&mut self, depth: usize, lines: &[Line<'_>], then: Then, is_clean: bool) {
+        if !self.descend(depth, lines, then, is_clean) {
+            self.deliver(lines);
         }
     }
 
-    /// Returns whether the line was anything but plain.
-    fn unwrap(&mut self, raw: &[u8], is_clean: bool) -> bool {
-        let (text, origin) = (without_newline(raw), Origin::physical(self.line));
-        if let Some(table) = &mut self.table {
-            return table.feed(raw, self.line, &mut self.unwrapper);
-        }
-        if self.document.is_none() && document::opens(text) {
-            if self.unwrapper.enveloped(text, origin) {
-                return true;
+    fn deliver(&mut self, lines: &[Line<'_>]) {
+        for line in lines {
+            if line.is_cut {
+                let (number, limit) = (line.origin.number, MAX_LINE >> 20);
+                self.notes.remark("long line", || {
+                    format!("lines longer than {limit} MiB were read in pieces, the first on line {number}")
+                });
             }
-            self.document = Some(Document::new(self.line));
+            self.batch.push(&line.text, &line.origin);
         }
-        if let Some(document) = self.document.take() {
-            let recognised;
-            (self.document, recognised) = document.feed(raw, &mut self.unwrapper);
-            return recognised;
-        }
-        if self.line <= HEADER_WITHIN {
-            self.table = Table::from_header(text);
-        }
-        self.table.is_some()
-            || if is_clean { self.unwrapper.clean_line(text, origin) } else { self.unwrapper.line(text, origin) }
-    }
-
-    /// Lets go of whatever is waiting for more enveloped lines.
-    fn settle(&mut self) {
-        if let Some(mut table) = self.table.take() {
-            table.abandon_row(&mut self.unwrapper);
-        }
-        self.unwrapper.settle();
     }
 }
 
-fn without_newline(text: &[u8]) -> &[u8] {
-    text.strip_suffix(b"\n").unwrap_or(text)
+/// The lines without colours and the like, if any has them.
+fn cleaned<'a>(lines: &'a [Line<'_>]) -> Option<Vec<Line<'a>>> {
+    let texts: Vec<_> = lines.iter().map(|line| escape::clean(&line.text)).collect();
+    texts
+        .iter()
+        .any(|text| matches!(text, Cow::Owned(_)))
+        .then(|| texts.into_iter().zip(lines).map(|(text, line)| Line { text, ..line.borrowed() }).collect())
 }

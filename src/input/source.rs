@@ -1,14 +1,12 @@
 //! Undoes compression and UTF-16, both told by content, and refuses binary data.
 
 use std::cell::Cell;
-use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
 use std::rc::Rc;
-
-use lzma_rust2::XzReader;
 
 use super::InputError;
 use super::binary::{self, TextCheck};
-use super::{encoding, inflate};
+use super::{encoding, feed, inflate};
 
 pub const MAX_COMPRESSION_LAYERS: usize = 4;
 pub const MAX_DECOMPRESSED: u64 = 64 << 30;
@@ -98,9 +96,11 @@ impl<'a> Source<'a> {
         // An empty first line is too little to tell UTF-16 by.
         let is_enough = |head: &[u8]| head.contains(&b'\n') && (head.len() >= 4 || !matches!(head[0], 0 | b'\n'));
         while length < HEAD && !is_enough(&head[..length]) {
-            match self.pull(&mut head[length..])? {
-                0 => break,
-                count => length += count,
+            match self.pull(&mut head[length..]) {
+                Ok(0) => break,
+                Ok(count) => length += count,
+                Err(InputError::Io(error)) if feed::is_pause(&error) => {}
+                Err(error) => return Err(error),
             }
         }
         head.truncate(length);
@@ -110,7 +110,7 @@ impl<'a> Source<'a> {
     fn pull(&mut self, buffer: &mut [u8]) -> Result<usize, InputError> {
         match self.stream.read(buffer) {
             Ok(count) => Ok(count),
-            Err(error) if self.raw.failed.get() => Err(error.into()),
+            Err(error) if self.raw.failed.take() => Err(error.into()),
             Err(error) => {
                 self.damage.get_or_insert(error);
                 self.stream = Box::new(io::empty());
@@ -202,7 +202,7 @@ impl Compression {
         Ok(match self {
             Self::Gzip => Box::new(inflate::gzip(data)),
             Self::Zstd => Box::new(inflate::zstd(data)?),
-            Self::Xz => Box::new(XzReader::new_mem_limit(BufReader::new(data), true, MAX_XZ_KIB)),
+            Self::Xz => Box::new(inflate::xz(data, MAX_XZ_KIB)),
         })
     }
 }

@@ -33,6 +33,8 @@ use draft::{Draft, Fed, Input};
 pub use event::{Event, Exception, Frame, Level, Line, Link, Prefix, Record};
 use last_prefix::LastPrefix;
 use listing::Listing;
+pub use logger::record as logger_prefix;
+pub use prefix::{line_time, process_tag, rank_tag};
 pub use prompts::PromptFilter;
 use python::Shape;
 use writer::Affinity;

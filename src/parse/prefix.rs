@@ -217,7 +217,7 @@ fn line_counter(input: &str) -> Parsed<'_, ()> {
 }
 
 /// A time that something other than a logger put on every line: dmesg's forms, or a bare date.
-fn line_time(input: &str) -> Parsed<'_, &str> {
+pub fn line_time(input: &str) -> Parsed<'_, &str> {
     let word = || field(|byte| byte.is_ascii_alphabetic());
     let uptime = preceded(opt(spaces), recognize((digits, lit("."), digits)));
     let calendar = recognize((word(), spaces, word(), spaces, digits, spaces, clock, spaces, digits));

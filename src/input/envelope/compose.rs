@@ -1,6 +1,8 @@
 //! Docker Compose's `name  | text`, which a table row or a shell pipe can resemble.
 
-use super::{Entry, after_space, is_level, split_word};
+use super::{after_space, of_container, split_word};
+use crate::input::field::is_level;
+use crate::input::line::Content;
 
 const MAX_NAMES: usize = 256;
 
@@ -10,12 +12,9 @@ pub struct Compose {
 }
 
 impl Compose {
-    pub fn open<'a>(&mut self, line: &'a [u8]) -> Option<Entry<'a>> {
+    pub fn open<'a>(&mut self, line: &'a [u8]) -> Option<Content<'a>> {
         let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'@');
         let (name, rest) = line.split_at(line.iter().take_while(is_name).count());
-        if rest.starts_with(b" exited with code ") {
-            return self.exit(name, line);
-        }
         let padding = rest.iter().take_while(|&&byte| byte == b' ').count();
         let text = after_space(rest[padding..].strip_prefix(b"|").filter(|_| padding > 0)?)?;
         if !self.names.iter().any(|known| known == name) {
@@ -26,14 +25,15 @@ impl Compose {
                 self.names.push(name.to_vec());
             }
         }
-        Some(Entry::of_container(name, text))
+        Some(of_container(name, text))
     }
 
     /// Compose's own word on a container goes with that container's lines. The first Compose
     /// puts the project's name in front here, but not in the prefix.
-    fn exit<'a>(&mut self, name: &'a [u8], line: &'a [u8]) -> Option<Entry<'a>> {
-        let known = self.names.iter().filter(|known| name.ends_with(known)).map(Vec::len).max()?;
-        Some(Entry { unchanged: true, ..Entry::of_container(&name[name.len() - known..], line) })
+    pub fn exited(&self, line: &[u8]) -> Option<&[u8]> {
+        let (name, rest) = if self.names.is_empty() { return None } else { split_word(line) };
+        let known = self.names.iter().filter(|known| rest.starts_with(b"exited with code ") && name.ends_with(known));
+        known.map(Vec::as_slice).max_by_key(|known| known.len())
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Entry, Part, stamp};
+use super::stamp;
+use crate::input::line::{Content, Part};
 
 /// Docker splits at 16 KiB of the line, which may hold several bytes for each one stored.
 const LEAST_PIECE: usize = 4 << 10;
@@ -14,7 +15,7 @@ pub struct JsonFile {
 }
 
 impl JsonFile {
-    pub fn open<'a>(&mut self, line: &'a [u8]) -> Option<Entry<'a>> {
+    pub fn open<'a>(&mut self, line: &'a [u8]) -> Option<Content<'a>> {
         let (text, rest) = string(value_of(line.strip_prefix(b"{")?, b"\"log\":")?)?;
         let (stream, rest) = value_of(rest, b"\"stream\":")?.split_at_checked(7)?;
         let time = value_of(rest, b"\"time\":").and_then(stamp::parse).filter(|(_, rest)| *rest == b"\"}");
@@ -25,7 +26,7 @@ impl JsonFile {
         self.keeps_newlines |= matches!(text, Text::Line(_));
         let (Text::Line(text) | Text::Piece(text)) = text;
         let part = Some(Part { stderr: stream == b"stderr\"", last });
-        Some(Entry { time: Some(time?.0.time), part, ..Entry::new(text) })
+        Some(Content { time: Some(time?.0.time.into()), part, ..Content::new(text) })
     }
 }
 

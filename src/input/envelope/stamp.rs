@@ -22,29 +22,10 @@ pub struct Stamp {
 }
 
 /// Reads `2025-01-02T03:04:05` with any fraction and zone, and returns what follows it.
-pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
-    (text.get(10) == Some(&b'T')).then(|| with_any_separator(text))?
-}
-
-/// Reads a date and time, or a count of seconds, or of their thousandths down to billionths.
-pub fn time_of(text: &str) -> Option<Timestamp> {
-    let Ok(count) = text.trim().parse::<i64>() else {
-        return with_any_separator(text.trim().as_bytes()).map(|(stamp, _)| stamp.time);
-    };
-    let nanoseconds_each = match count.checked_ilog10()? {
-        9 => 1_000_000_000,
-        12 => 1_000_000,
-        15 => 1_000,
-        18 => 1,
-        _ => return None,
-    };
-    Timestamp::from_nanosecond(i128::from(count) * nanoseconds_each).ok()
-}
-
 // Every line of a container's log has a stamp, and jiff's parser must be given exactly one.
-fn with_any_separator(text: &[u8]) -> Option<(Stamp, &[u8])> {
+pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
     let (head, mut rest) = text.split_first_chunk::<19>()?;
-    if [head[4], head[7], head[13], head[16]] != *b"--::" {
+    if [head[4], head[7], head[10], head[13], head[16]] != *b"--T::" {
         return None;
     }
     let two = |at: usize| number(&head[at..at + 2]).map(|value| value as i8);

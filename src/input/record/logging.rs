@@ -6,16 +6,25 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::{Entry, is_level, parse_object, stamp};
-use crate::input::to_text;
+use crate::input::field::is_level;
+use crate::input::line::Content;
+use crate::input::{time, to_text};
 
 const MAX_PREFIX: usize = 200;
+pub const MESSAGES: [&str; 2] = ["message", "msg"];
+pub const TRACES: [&str; 4] = ["exc_info", "exc_text", "exception", "stack_info"];
+const TIMES: [&str; 4] = ["time", "asctime", "timestamp", "ts"];
+
+/// Whether an object with these keys came from Python's `logging`, rather than from a collector.
+pub fn is_own(has: impl Fn(&str) -> bool) -> bool {
+    ["levelname", "asctime", "lineno", "line_number", "exc_info", "processName"].into_iter().any(has)
+}
 
 /// `outer` is a prefix that stood in front of the record.
-pub fn entry(record: &Value, outer: &str) -> Option<Entry<'static>> {
-    let message = ["message", "msg"].iter().find_map(|key| record[key].as_str())?;
+pub fn rewrite(record: &Value, outer: &str) -> Option<String> {
+    let message = MESSAGES.iter().find_map(|key| record[key].as_str())?;
     let level = ["level", "levelname", "severity"].iter().find_map(|key| record[key].as_str())?;
-    let time = ["time", "asctime", "timestamp", "ts"].iter().find_map(|key| record.get(key))?;
+    let time = TIMES.iter().find_map(|key| record.get(key))?;
     let mut prefix = outer.to_owned();
     if outer.is_empty()
         && let Some(name) = field(record, &["vllm_process_name", "processName"])
@@ -31,27 +40,33 @@ pub fn entry(record: &Value, outer: &str) -> Option<Entry<'static>> {
     if prefix.len() > MAX_PREFIX {
         prefix.clear();
     }
-    let traces = ["exc_info", "exc_text", "exception", "stack_info"].iter().filter_map(|key| field(record, &[key]));
+    let traces = TRACES.iter().filter_map(|key| field(record, &[key]));
     let mut text = String::with_capacity(prefix.len() + message.len() + 1);
     for part in std::iter::once(Cow::Borrowed(message)).chain(traces) {
         for line in part.strip_suffix('\n').unwrap_or(&part).split('\n') {
             text.extend([prefix.as_str(), line, "\n"]);
         }
     }
-    Some(Entry { time: time.as_str().and_then(stamp::time_of), ..Entry::new(text.into_bytes()) })
+    Some(text)
+}
+
+fn content(json: &[u8], outer: &str) -> Option<Content<'static>> {
+    let record: Value = serde_json::from_str(&to_text(json)).ok()?;
+    let time = TIMES.iter().find_map(|key| time::whole(record[key].as_str()?.as_bytes()));
+    Some(Content { time, ..Content::new(rewrite(&record, outer)?.into_bytes()) })
 }
 
 /// Some NIMs write the fields of a record but not its braces.
-pub fn without_braces(line: &[u8]) -> Option<Entry<'static>> {
+pub fn without_braces(line: &[u8]) -> Option<Content<'static>> {
     let is_record = line.starts_with(b"\"timestamp\"") || line.starts_with(b"\"level\"");
-    is_record.then(|| entry(&parse_object(&[b"{", line, b"}"].concat())?, ""))?
+    is_record.then(|| content(&[b"{", line, b"}"].concat(), ""))?
 }
 
 /// `(EngineCore pid=7) {…}`: vLLM and Ray put a prefix on whatever a process writes.
-pub fn after_process_prefix(line: &[u8]) -> Option<Entry<'static>> {
+pub fn after_process_prefix(line: &[u8]) -> Option<Content<'static>> {
     let close = line.ends_with(b"}").then(|| memchr::memmem::find(line, b") {\""))??;
     let (prefix, json) = line.split_at(close + 2);
-    entry(&parse_object(json)?, &to_text(prefix))
+    content(json, &to_text(prefix))
 }
 
 /// The first of these fields that has a value.
@@ -67,10 +82,7 @@ fn field<'a>(record: &'a Value, keys: &[&str]) -> Option<Cow<'a, str>> {
 fn clock(time: &Value) -> String {
     let written = match time {
         Value::String(text) => text.clone(),
-        _ => {
-            let time = time.as_f64().and_then(|count| stamp::time_of(&(count as i64).to_string()));
-            time.unwrap_or_default().to_string()
-        }
+        _ => time::whole(time.to_string().as_bytes()).map(|time| time.at).unwrap_or_default().to_string(),
     };
     let end = written.find(['Z', '+']).unwrap_or(written.len());
     written[..end].replace('T', " ").replace(',', ".")

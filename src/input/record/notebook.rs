@@ -3,7 +3,13 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Entry, Part};
+use crate::input::line::{Content, Part};
+
+#[derive(Deserialize)]
+struct Notebook<'a> {
+    #[serde(borrow)]
+    cells: Vec<Cell<'a>>,
+}
 
 /// Texts stay raw so that their place in the file, and so their line, is known.
 #[derive(Deserialize)]
@@ -26,36 +32,33 @@ struct Output<'a> {
     evalue: Option<&'a RawValue>,
 }
 
-pub fn open_cell(json: &str, emit: &mut dyn FnMut(&Entry<'_>, u64)) -> bool {
-    let Ok(cell) = serde_json::from_str::<Cell<'_>>(json) else {
-        return false;
-    };
-    if cell.cell_type != "code" {
-        return true;
-    }
-    let newlines: Vec<_> = memchr::memchr_iter(b'\n', json.as_bytes()).collect();
+/// Each piece of a notebook's text from `start` on, with its offset.
+pub fn open(json: &str, start: usize) -> Option<Vec<(usize, Content<'static>)>> {
+    let notebook: Notebook<'_> = json.contains("\"cell_type\"").then(|| serde_json::from_str(json).ok())??;
+    let mut pieces = Vec::new();
     let mut say = |before: &str, string: &RawValue, ends_line: bool| {
         let offset = string.get().as_ptr().addr() - json.as_ptr().addr();
-        let text = before.to_owned() + &serde_json::from_str::<String>(string.get()).unwrap_or_default();
+        let text = before.to_owned() + &super::json::scalar(string);
         let part = Some(Part { stderr: false, last: ends_line || text.ends_with('\n') });
-        let below = newlines.partition_point(|&newline| newline < offset);
-        emit(&Entry { part, ..Entry::new(text.into_bytes()) }, below as u64);
+        pieces.extend((offset >= start).then(|| (offset, Content { part, ..Content::new(text.into_bytes()) })));
     };
-    for (string, last) in strings(cell.source) {
-        say("", string, last);
-    }
-    for output in &cell.outputs {
-        for (string, last) in strings(output.text) {
+    for cell in notebook.cells.iter().filter(|cell| cell.cell_type == "code") {
+        for (string, last) in strings(cell.source) {
             say("", string, last);
         }
-        for string in &output.traceback {
-            say("", string, true);
-        }
-        if let ([], Some(name), Some(value)) = (&output.traceback[..], &output.ename, output.evalue) {
-            say(&format!("{name}: "), value, true);
+        for output in &cell.outputs {
+            for (string, last) in strings(output.text) {
+                say("", string, last);
+            }
+            for string in &output.traceback {
+                say("", string, true);
+            }
+            if let ([], Some(name), Some(value)) = (&output.traceback[..], &output.ename, output.evalue) {
+                say(&format!("{name}: "), value, true);
+            }
         }
     }
-    true
+    Some(pieces)
 }
 
 /// A notebook's text is one string or a list of them. The last is marked.

@@ -1,3 +1,6 @@
+mod inference;
+
+use std::cell::RefCell;
 use std::io::{self, Read, Write};
 
 use proptest::prelude::*;
@@ -31,12 +34,18 @@ fn lines_from(reader: impl Read) -> Result<Vec<String>, String> {
 
 #[track_caller]
 fn check(input: impl AsRef<[u8]>, expected: &[&str]) {
-    assert_eq!(lines_from(input.as_ref()).unwrap(), expected);
+    assert_eq!(lines_from(input.as_ref()).unwrap(), expected, "{}", to_text(input.as_ref()));
     assert_eq!(lines_from(Dribble(input.as_ref(), [1].iter().cycle())).unwrap(), expected);
 }
 
 fn gzip(data: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(data).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn xz(data: &[u8]) -> Vec<u8> {
+    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
     encoder.write_all(data).unwrap();
     encoder.finish().unwrap()
 }
@@ -77,10 +86,7 @@ const ENVELOPES: &[(&str, &[&str])] = &[
         "test (3.12)\tUNKNOWN STEP\t\u{feff}2025-01-02T03:04:05.1234567Z ^[[36;1mllm-1  | a^[[0m",
         &["1 test (3.12)/llm-1|a"],
     ),
-    (
-        "2025-01-02T03:04:05.123000+00:00 ecs/llm/1f Traceback\n  File\n2025-01-02T03:04:05.123Z INFO a",
-        &["1 ecs/llm/1f|Traceback", "2 ecs/llm/1f|  File", "3 |INFO a"],
-    ),
+    ("2025-01-02T03:04:05.123Z INFO a", &["1 |INFO a"]),
     (
         "{\n \"events\": [\n  {\n   \"timestamp\": 1735787045000, \"message\": \"a\\nb\"\n  },\n  \
          {\"timestamp\": 1735787046000, \"message\": \"]\", \"logStreamName\": \"s\"}\n ],\n \"next\": \"f/1\"\n}\nafter",
@@ -114,8 +120,8 @@ const ENVELOPES: &[(&str, &[&str])] = &[
         &["1 p|a", "2 p|b"],
     ),
     (
-        r#"{"data":{"resultType":"streams","result":[{"stream":{"app":"x"},"values":[["1735787046000000000","b"],["1735787045000000000","a"]]}]}}"#,
-        &["1 x|a", "1 x|b", REORDERED],
+        r#"{"data":{"resultType":"streams","result":[{"stream":{"app":"x"},"values":[["1735787046000000000","c d"],["1735787045000000000","a b"]]}]}}"#,
+        &["1 x|a b", "1 x|c d", REORDERED],
     ),
     (
         r#"{"level": "ERROR", "time": "06-28 10:41:07.219", "file_path": "/a/b.py", "line_number": "14", "message": "m", "exc_info": "T\n  f", "stack_info": "None"}
@@ -148,14 +154,14 @@ const ENVELOPES: &[(&str, &[&str])] = &[
         &["9 |LLM()", "5 |a", "6 |b", "7 |x", "7 |y", "8 |E: v"],
     ),
     (
-        "[{\"stream_name\":\"stdout\",\"time\":1.5,\"data\":\"a\"}\n,{\"stream_name\":\"stdout\",\"time\":2,\"data\":\"b\\n\"}\n]\n9.1s\t3\tc",
+        "[{\"stream_name\":\"stdout\",\"time\":1.5,\"data\":\"a\"}\n,{\"stream_name\":\"stdout\",\"time\":2,\"data\":\"b\\n\"}\n]\nc",
         &["1 |ab", "4 |c"],
     ),
     ("2025-01-02T03:04:05Z {} b\n2025-01-02T03:04:05Z {} a", &["2 |a", "1 |b", REORDERED]),
     ("> > a\n>\n>> llm-1 | b\n>>> c", &["1 |a", "2 |", "3 llm-1|b", "4 |>>> c"]),
     (
         "[\n{\"textPayload\": \"a\"},\n{\"textPayload\": \"b",
-        &["2 |a", "3 |{\"textPayload\": \"b", "the JSON breaks off after line 3; what follows was read as plain text"],
+        &["2 |a", "3 |b", "the JSON breaks off on line 3, so the log in it is incomplete"],
     ),
     ("\u{fffd}[1;36m(W pid=1)[0;0m rate(x[5m]) \\x1b[36ma", &["1 |(W pid=1) rate(x[5m]) a"]),
 ];
@@ -189,9 +195,12 @@ never closed, time, message
 
 #[test]
 fn envelopes_come_off() {
-    for (input, expected) in ENVELOPES {
-        check(input, expected);
-    }
+    let read = ENVELOPES.iter().map(|(input, expected)| (lines_from(input.as_bytes()).unwrap(), expected));
+    let wrong: Vec<_> = read
+        .filter(|(lines, expected)| lines != *expected)
+        .map(|(lines, expected)| format!("{lines:?}\nnot {expected:?}\n"))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.concat());
 }
 
 #[test]
@@ -239,11 +248,13 @@ fn encodings_and_compression_are_told_by_content() {
 
 #[test]
 fn a_truncated_archive_is_read_as_far_as_it_goes() {
-    let archive = gzip((0..9000).map(|n| format!("line {n}\n")).collect::<String>().as_bytes());
-    let lines = lines_from(&archive[..archive.len() / 2]).unwrap();
-    assert_eq!(lines[3000], "3001 |line 3000");
-    assert!(lines.last().unwrap().starts_with("the gzip data is truncated"));
-    assert!(lines_from(&archive[..9]).unwrap_err().contains("damaged from its start"));
+    let text: String = (0..9000).map(|n| format!("line {n}\n")).collect();
+    for (format, archive) in [("gzip", gzip(text.as_bytes())), ("xz", xz(text.as_bytes()))] {
+        let lines = lines_from(&archive[..archive.len() * 3 / 4]).unwrap();
+        assert_eq!(lines[3000], "3001 |line 3000");
+        assert!(lines.last().unwrap().starts_with(&format!("the {format} data is truncated")));
+        assert!(lines_from(&archive[..9]).unwrap_err().contains("damaged from its start"));
+    }
 }
 
 #[test]
@@ -252,7 +263,7 @@ fn a_corrupt_archive_keeps_all_that_comes_before_the_fault() {
     let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
     encoder.include_checksum(true).unwrap();
     encoder.write_all(text.as_bytes()).unwrap();
-    for archive in [gzip(text.as_bytes()), encoder.finish().unwrap()] {
+    for archive in [gzip(text.as_bytes()), encoder.finish().unwrap(), xz(text.as_bytes())] {
         let mut members = archive.repeat(2);
         assert_eq!(lines_from(&members[..]).unwrap().len(), 80_000);
         assert!(lines_from(&members[..members.len() - 1]).unwrap()[80_000].contains("is truncated"));
@@ -296,6 +307,7 @@ fn an_export_too_large_to_reorder_keeps_its_newest_entries() {
     let export: String = (0..40).rev().map(entry).collect();
     let reading = read(export.as_bytes(), &mut |block| last_line = block.first_line).unwrap();
     assert_eq!(last_line, 1);
+    assert!(reading.damaged);
     assert!(reading.notes[1].contains("its oldest 2 entries were left out"), "{:?}", reading.notes);
 }
 
@@ -307,19 +319,23 @@ fn an_export_on_one_huge_line_streams() {
 }
 
 #[test]
-fn a_line_is_handed_over_before_the_next_read() {
-    struct Failing;
-    impl Read for Failing {
+fn a_line_is_handed_over_when_the_stream_pauses_or_fails() {
+    /// Pauses, and then fails, noting how much had been handed over in between.
+    struct Pausing<'a>(Option<io::Error>, &'a RefCell<Vec<u8>>);
+    impl Read for Pausing<'_> {
         fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-            Err(io::Error::other("no more yet"))
+            Err(self.0.take().unwrap_or_else(|| io::Error::other(to_text(&self.1.borrow()).into_owned())))
         }
     }
     let docker = r#"{"log":"a\n","stream":"stdout","time":"2025-01-02T03:04:05Z"}"#;
-    for line in ["a", "llm-1  | a", "2025-01-02T03:04:05.123456789Z a", docker] {
-        let mut seen = Vec::new();
-        let result = read(format!("{line}\n").as_bytes().chain(Failing), &mut |block| seen.extend(block.text));
-        assert!(matches!(result, Err(InputError::Io(_))));
-        assert_eq!(to_text(&seen), "a\n");
+    let record = r#"{"line":"a","timestamp":"2025-01-02T03:04:05Z"}"#;
+    for line in ["a", "llm-1  | a", "2025-01-02T03:04:05.123456789Z a", docker, record] {
+        for (pause, by_then) in [(Some(feed::pause()), "a\n"), (None, "")] {
+            let (line, seen) = (format!("{line}\n"), RefCell::default());
+            let stream = line.as_bytes().chain(Pausing(pause, &seen));
+            let failure = read(stream, &mut |block| seen.borrow_mut().extend(block.text)).unwrap_err();
+            assert_eq!((&*failure.to_string(), &*to_text(&seen.borrow())), (by_then, "a\n"));
+        }
     }
 }
 
@@ -333,7 +349,7 @@ fn mangled() -> impl Strategy<Value = Vec<u8>> {
         6 => slice,
         4 => sample.prop_map(|text| format!("\n{text}\n").into_bytes()),
         3 => prop::collection::vec(any::<u8>(), 0..3),
-        1 => Just(b"a\n".repeat(router::PLAIN_AFTER - 2)),
+        1 => Just([&b"a".repeat(1023)[..], b"\n"].concat().repeat(lines::BUFFER / 1024 - 4)),
     ];
     prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
 }

@@ -1,0 +1,178 @@
+//! Works out the prefix that some lines share.
+//!
+//! Much that repeats is no prefix: `step 12 loss`, `frame #3:`. The best evidence is text that
+//! [starts a program's line](start) standing behind it. Without that, a prefix must be on every
+//! line, and be made of what no message starts with.
+
+use std::cmp::Reverse;
+
+use super::Prefix;
+use super::table::{HEADING_LINES, Row, SAMPLED_LINES, Table, has_text};
+use super::template::{self, Slot};
+use crate::input::field::{self, Severity};
+use crate::input::line::sample;
+use crate::input::start::{self, Start};
+
+const MOST_CANDIDATES: usize = 4;
+
+/// `is_all` says that these are all the lines that there are, or the first of many.
+pub fn infer(lines: &[&[u8]], is_all: bool) -> Option<Prefix> {
+    let mut candidates: Vec<(Vec<Slot>, usize)> = Vec::new();
+    let mut unprefixed = 0;
+    for line in sample(lines, SAMPLED_LINES) {
+        let Some((offset, start)) = start::find(line) else { continue };
+        match template::shape(&line[..offset]) {
+            (slots, true) if slots.is_empty() => unprefixed += usize::from(start != Start::Logger),
+            (slots, true) => match candidates.iter_mut().find(|(known, _)| *known == slots) {
+                Some((_, votes)) => *votes += 1,
+                None => candidates.push((slots, 1)),
+            },
+            _ => {}
+        }
+    }
+    let may_be_on_all = is_all && unprefixed <= HEADING_LINES;
+    candidates.retain(|&(_, votes)| votes > 1 || may_be_on_all);
+    candidates.sort_by_key(|&(_, votes)| Reverse(votes));
+    let tried = candidates.into_iter().take(MOST_CANDIDATES).filter_map(|(slots, _)| {
+        let table = Table::new(slots, lines).without_task_label(lines)?;
+        is_borne_out(&table, lines, is_all).then_some(table)
+    });
+    let best = tried.min_by_key(|table| Reverse(table.rows.len()));
+    let best = best.or_else(|| (is_all && unprefixed == 0).then(|| by_repetition(lines))?)?;
+    let is_exception_group = best.slots == [Slot::Mark('|')] && best.rows[0].line.starts_with(b" ");
+    (!is_exception_group).then(|| best.into_prefix(lines))
+}
+
+fn is_borne_out(table: &Table<'_>, lines: &[&[u8]], is_all: bool) -> bool {
+    let Some(first) = table.rows.first() else { return false };
+    let count = |test: &dyn Fn(Start) -> bool| table.rows.iter().filter(|row| row.start.is_some_and(test)).count();
+    // Messages often end in a traceback's header, or quote an exception.
+    let is_proof = |start| matches!(start, Start::Own | Start::Logger | Start::Frame);
+    let (rows, proofs) = (table.rows.len(), count(&is_proof));
+    let has_run = |length: usize, least: usize| {
+        let mut runs = table.rows.chunk_by(|row, next| next.index == row.index + 1);
+        runs.any(|run| run.len() >= length && run.iter().filter(|row| row.start.is_some_and(is_proof)).count() >= least)
+    };
+    let is_on_all = is_all && table.covers(lines);
+    let is_borne_out = if table.tenths(Row::is_logged) > 5 {
+        let is_routine = |row: &Row<'_>| {
+            (0..table.slots.len()).any(|slot| field::severity(row.value(slot)) == Some(Severity::Routine))
+        };
+        // No program logs an exception as routine, and on a good share of its lines.
+        let relayed = table.rows.iter().filter(|row| row.start.is_some() && is_routine(row)).count();
+        is_on_all && (proofs > 0 || 10 * relayed >= rows) || has_run(8, 3)
+    } else {
+        let is_unlike_text = table.is_distinctive() || field::is_identifier(first.value(0));
+
+        is_on_all && (is_unlike_text || count(&|start| start != Start::Exception) > 0 && rows > 1)
+            || table.time().is_some() && proofs > 1
+            || proofs > 2 && has_run(4, 2)
+    };
+    // One line cannot show where its prefix ends and its message starts.
+    let words = (0..table.slots.len()).filter(|&slot| table.slots[slot] == Slot::Word && is_prose(first.value(slot)));
+    is_borne_out
+        && (proofs > 1 || rows > 2 || words.count() < 3)
+        && (0..table.slots.len()).all(|slot| table.is_field(slot))
+        && table.column(0).any(|value| !value.is_empty())
+}
+
+fn is_prose(word: &[u8]) -> bool {
+    word.iter().all(u8::is_ascii_alphabetic) && !field::is_channel(word)
+}
+
+/// A prefix that is on every line, though nothing known stands behind it.
+fn by_repetition<'a>(lines: &[&'a [u8]]) -> Option<Table<'a>> {
+    let last = lines.iter().rfind(|line| has_text(line))?;
+    let (slots, _) = template::shape(last);
+    let mut best: Option<Table<'a>> = None;
+    for slot in 0..slots.len() {
+        let table = Table::fitting(slots[..=slot].to_vec(), lines);
+        if !table.covers(lines) || !table.is_field(slot) || has_own_errors(&table, slot) {
+            break;
+        }
+        let is_at_logger = table.tenths(|row| row.start == Some(Start::Logger)) > 5;
+        if may_end_at(&table, slot, best.as_ref()) {
+            best = Some(table);
+        }
+        if is_at_logger {
+            break;
+        }
+    }
+    // The parser reads a logger's prefix, and takes the level from it.
+    let is_loggers = |table: &Table<'_>| table.tenths(|row| start::of(row.line) == Some(Start::Logger)) > 5;
+    let best =
+        best.filter(|best| !is_loggers(best) || has_indentation(best) || best.slots.starts_with(&[Slot::Cell; 3]))?;
+    let best = Table::new(best.slots, lines).without_task_label(lines)?;
+    best.rows.iter().any(|row| has_text(row.text)).then_some(best)
+}
+
+/// A collector's level is that of the stream, so it is on indented and empty lines too, or on most.
+fn has_own_errors(table: &Table<'_>, slot: usize) -> bool {
+    let errors: Vec<_> =
+        table.rows.iter().filter(|row| field::severity(row.value(slot)) > Some(Severity::Routine)).collect();
+    // No logger puts a tab between its level and its time.
+    let is_collectors = slot == 0 && table.slots[0] == Slot::Cell;
+    !errors.is_empty() && !is_collectors && (errors.len() < 3 || 2 * errors.len() < table.rows.len())
+}
+
+/// Whether a shape that every line has is a whole prefix. `shorter` is the last that was.
+fn may_end_at(table: &Table<'_>, slot: usize, shorter: Option<&Table<'_>>) -> bool {
+    let rows = table.rows.len();
+    let follows_prefix = shorter.is_some_and(|shorter| shorter.slots.len() == slot);
+    // Behind a message's own first words, the rest is not indented.
+    if rows > 2
+        && has_indentation(table)
+        && table.slots.iter().all(|slot| !matches!(slot, Slot::Group(b'(', _)))
+        && (slot < 4 || follows_prefix)
+    {
+        return true;
+    }
+    let first_words =
+        table.rows.iter().map(|row| row.text.trim_ascii_start().split(|byte| !byte.is_ascii_alphabetic()).next());
+    let is_before_variety = rows > 1 && 2 * field::distinct(first_words.flatten()) > rows.min(16);
+    match table.slots[slot] {
+        Slot::Mark('|') => {
+            slot > 0
+                && (shorter.is_some() || rows > 1)
+                && !table.rows.iter().all(|row| row.text.contains(&b'|'))
+                && slot < 12
+        }
+        Slot::Mark(':' | '-' | '>') => follows_prefix,
+        mark @ Slot::Mark(_) => mark.is_bar() && slot < 2,
+        _ if table.tenths(|row| row.text.starts_with(b",") || row.text.starts_with(b";")) > 5 => false,
+        _ if table.is_time(slot) => slot == 0 || slot < 5 && (follows_prefix || is_before_variety),
+        _ if slot == 0 && table.is_counter(slot) => true,
+        Slot::Cell => slot > 0 || table.mostly(slot, field::is_number),
+        _ if table.mostly(slot, field::is_channel) => follows_prefix,
+        Slot::Group(b'[', _) if table.mostly(slot, |value| value.len() > 8 && field::is_identifier(value)) => {
+            follows_prefix || slot == 0
+        }
+        _ if !is_before_variety || table.tenths(|row| row.text.starts_with(b" ") || row.text.starts_with(b":")) < 9 => {
+            false
+        }
+        // A container's name follows its pod's, and a unit's its host's.
+        _ if table.mostly(slot, is_prose) => {
+            let is_name = |value: &[u8]| value.iter().all(u8::is_ascii_lowercase);
+            slot > 0 && table.mostly(slot - 1, field::is_identifier) && table.mostly(slot, is_name) && rows > 2
+        }
+        _ => {
+            table.mostly(slot, |value| field::is_identifier(value) && (follows_prefix || value.contains(&b'-')))
+                && slot < 5
+        }
+    }
+}
+
+/// Some of the texts are indented, and some are not.
+fn has_indentation(table: &Table<'_>) -> bool {
+    let last = table.slots.len() - 1;
+    // Levels are often padded to one width, and the padding of a name or a title is no indentation.
+    let is_level = table.mostly(last, field::is_level);
+    let is_even = table.slots[last] != Slot::Word
+        || is_level
+        || table.mostly(last, field::is_number)
+        || field::distinct(table.column(last)) == 1;
+    let gaps = table.rows.iter().filter(|row| has_text(row.text)).map(|row| template::spaces(row.text));
+    let least = gaps.clone().min().unwrap_or(0);
+    let is_indented = |gap: usize| matches!(gap - least, 2 | 4 | 6 | 8) && (!is_level || gap - least > 2);
+    is_even && (least <= 1 || is_level) && gaps.clone().any(is_indented)
+}

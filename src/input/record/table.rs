@@ -1,0 +1,219 @@
+//! CSV, with commas, semicolons or tabs. It is fed a line at a time, and most logs that are tried
+//! turn out to be no table, neither of which suits the `csv` crate's reader.
+
+use std::rc::Rc;
+
+use super::{Data, MAX_RECORD, Unit, names};
+use crate::input::layer::significant;
+use crate::input::line::Line;
+use crate::input::notes::Notes;
+use crate::input::{start, time, to_text};
+
+/// A header is looked for this far down.
+const HEADER_WITHIN: usize = 20;
+const ROWS_TRIED: usize = 100;
+
+#[derive(Clone)]
+pub struct Table {
+    headings: Rc<[String]>,
+    /// The column with the most text, to which stray delimiters belong.
+    widest: usize,
+    row: Row,
+    /// The lines of a row whose quoted cell runs over several.
+    lines: Vec<Line<'static>>,
+    size: usize,
+}
+
+#[derive(Clone)]
+struct Row {
+    delimiter: u8,
+    has_quoting: bool,
+    cells: Vec<String>,
+    cell: Vec<u8>,
+    in_quotes: bool,
+}
+
+impl Row {
+    fn new(delimiter: u8, has_quoting: bool) -> Self {
+        Self { delimiter, has_quoting, cells: Vec::new(), cell: Vec::new(), in_quotes: false }
+    }
+
+    /// Returns the cells once the row is complete.
+    fn feed(&mut self, line: &Line<'_>) -> Option<Vec<String>> {
+        let mut text = if self.in_quotes || line.is_cut { &line.text } else { significant(&line.text) };
+        while let Some(at) = memchr::memchr2(b'"', self.delimiter, text) {
+            self.cell.extend_from_slice(&text[..at]);
+            let byte = text[at];
+            text = &text[at + 1..];
+            match byte {
+                b'"' if self.in_quotes && text.starts_with(b"\"") => {
+                    self.cell.push(b'"');
+                    text = &text[1..];
+                }
+                b'"' if self.in_quotes || self.has_quoting && self.cell.is_empty() => self.in_quotes ^= true,
+                _ if byte == self.delimiter && !self.in_quotes => self.end_cell(),
+                _ => self.cell.push(byte),
+            }
+        }
+        if self.in_quotes || line.is_cut {
+            self.cell.extend(text.iter().chain((!line.is_cut).then_some(&b'\n')));
+            return None;
+        }
+        self.cell.extend_from_slice(text.strip_suffix(b"\r").unwrap_or(text));
+        self.end_cell();
+        Some(std::mem::take(&mut self.cells))
+    }
+
+    fn end_cell(&mut self) {
+        self.cells.push(to_text(&self.cell).into_owned());
+        self.cell.clear();
+    }
+}
+
+impl Table {
+    /// The table with which some lines start, and the index of its first line.
+    pub fn find(lines: &[Line<'_>]) -> Option<(usize, Self)> {
+        let starts = (0..lines.len().min(HEADER_WITHIN))
+            .take_while(|&index| index == 0 || start::of(&lines[index - 1].text).is_none_or(|start| !start.is_sure()));
+        let tried = starts.flat_map(|index| [b',', b';', b'\t'].map(|delimiter| (index, delimiter)));
+        let found: Vec<_> = tried
+            .filter_map(|(index, delimiter)| Some((index, Self::starting(&lines[index..], delimiter, index == 0)?)))
+            .collect();
+        // A title can pass for a header, but does not name a column for the log.
+        let rank = |table: &Self| {
+            (
+                table.headings.len() > 1,
+                table.headings.iter().map(|heading| names::message_rank(&names::key(heading))).max(),
+            )
+        };
+        found.into_iter().min_by_key(|(_, table)| std::cmp::Reverse(rank(table)))
+    }
+
+    fn starting(lines: &[Line<'_>], delimiter: u8, is_first: bool) -> Option<Self> {
+        let text = significant(&lines[0].text);
+        if text.len() > 16 << 10
+            || text.starts_with(b"{")
+            || !text.contains(&delimiter) && (delimiter != b',' || text.len() > 16)
+        {
+            return None;
+        }
+        let first = Row::new(delimiter, true).feed(&lines[0])?;
+        let is_heading = |cell: &String| {
+            let is_plain = cell.len() <= 100
+                && !cell.starts_with(' ')
+                && cell.matches(' ').count() < 4
+                && !cell.contains([':', '{', '=']);
+            cell.is_empty() || is_plain && cell.contains(char::is_alphabetic) && time::whole(cell.as_bytes()).is_none()
+        };
+        let named = first.iter().filter(|cell| !cell.is_empty()).count();
+        let has_header = first.iter().all(is_heading)
+            && (named > 1 || first.iter().any(|cell| names::message_rank(&names::key(cell)) > 0));
+        // Without a header, cells between tabs are a prefix.
+        let may_lack_header = is_first && first.len() > 1 && delimiter != b'\t';
+        let time = first.iter().position(|cell| time::whole(cell.as_bytes()).is_some());
+        if !(has_header || may_lack_header && time.is_some()) {
+            return None;
+        }
+        // In a line of text, a comma has a space after it, or is the decimal point of `12:00:00,123 INFO`.
+        let is_text = |cells: &Vec<String>| {
+            let spaced = cells.iter().skip(1).filter(|cell| cell.starts_with(' ')).count();
+            let is_split_time = |[before, after]: &[String; 2]| {
+                matches!(after.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b' ' | b'\t' | b']', ..])
+                    && time::within(before.as_bytes(), before.len()).is_some()
+            };
+            let lacks_time = !has_header && time.is_some_and(|column| time::whole(cells[column].as_bytes()).is_none());
+            spaced > 1 || lacks_time || delimiter == b',' && cells.array_windows().any(is_split_time)
+        };
+        let body = &lines[usize::from(has_header)..];
+        let read = |has_quoting| {
+            let mut row = Row::new(delimiter, has_quoting);
+            let rows =
+                body.iter().filter_map(|line| row.feed(line)).filter(|cells| cells.iter().any(|cell| !cell.is_empty()));
+            let (fitting, others): (Vec<_>, Vec<_>) =
+                rows.take(ROWS_TRIED).partition(|cells| cells.len() == first.len() && !is_text(cells));
+            let is_strange = |cells: &&Vec<String>| has_quoting && delimiter != b'\t' || cells.len() < first.len();
+            let is_table = !fitting.is_empty()
+                && others.iter().filter(is_strange).count() <= (fitting.len() / 4).max(usize::from(has_header));
+            is_table.then_some((fitting, has_quoting))
+        };
+        // Where cells are quoted, one that starts with a quote also ends with one.
+        let is_stray = |cell: &[u8]| {
+            cell.starts_with(b"\"")
+                && cell.len() > 1
+                && cell[1..]
+                    .trim_ascii_end()
+                    .split(|&byte| byte == b'"')
+                    .skip(1)
+                    .step_by(2)
+                    .any(|between| !between.is_empty())
+        };
+        let has_stray =
+            delimiter == b'\t' && body.iter().any(|line| line.text.split(|&byte| byte == b'\t').any(is_stray));
+        let (rows, has_quoting) =
+            (!has_stray).then(|| read(true)).flatten().or_else(|| has_header.then(|| read(false))?)?;
+        let widest = (0..first.len())
+            .max_by_key(|&column| rows.iter().map(|cells| cells[column].matches(' ').count()).sum::<usize>())?;
+        let heading = |(index, cell): (usize, &String)| {
+            if has_header && !cell.is_empty() { cell.trim().to_owned() } else { format!("column {}", index + 1) }
+        };
+        let headings = first.iter().enumerate().map(heading).collect();
+        Some(Self { headings, widest, row: Row::new(delimiter, has_quoting), lines: Vec::new(), size: 0 })
+    }
+
+    pub fn is_in_row(&self) -> bool {
+        !self.lines.is_empty()
+    }
+
+    /// Returns a row once it is complete. One that has no cells is given back as text.
+    pub fn feed<'a>(&mut self, line: &'a Line<'_>, notes: &mut Notes) -> Option<Unit<'a>> {
+        let cells = self.row.feed(line);
+        self.size += size_of::<Line<'_>>() + line.text.len();
+        if cells.is_none() && self.size <= MAX_RECORD {
+            self.lines.push(line.clone().into_owned());
+            return None;
+        }
+        let mut lines: Vec<Line<'a>> = std::mem::take(&mut self.lines);
+        lines.push(line.borrowed());
+        self.size = 0;
+        let cells = cells.unwrap_or_else(|| {
+            let (line, limit) = (lines[0].origin.number, MAX_RECORD >> 20);
+            notes.doubt("row", || {
+                format!("the CSV row on line {line} was read as plain text: a row is limited to {limit} MiB")
+            });
+            self.row = Row::new(self.row.delimiter, self.row.has_quoting);
+            Vec::new()
+        });
+        Some(self.unit(cells, lines))
+    }
+
+    /// The row whose quoted cell was never closed.
+    pub fn finish(mut self, notes: &mut Notes) -> Unit<'static> {
+        let line = self.lines[0].origin.number;
+        notes.doubt("quote", || {
+            format!("the CSV ends inside a quoted cell that starts on line {line}, so the log in it is incomplete")
+        });
+        self.row.end_cell();
+        let (cells, lines) = (std::mem::take(&mut self.row.cells), std::mem::take(&mut self.lines));
+        self.unit(cells, lines)
+    }
+
+    fn unit<'a>(&self, mut cells: Vec<String>, lines: Vec<Line<'a>>) -> Unit<'a> {
+        if let Some(surplus @ 1..) = cells.len().checked_sub(self.headings.len()) {
+            let joined = cells
+                .drain(self.widest..=self.widest + surplus)
+                .collect::<Vec<_>>()
+                .join(char::from(self.row.delimiter).encode_utf8(&mut [0; 4]));
+            cells.insert(self.widest, joined);
+        }
+        let is_header =
+            cells.iter().zip(&*self.headings).all(|(cell, heading)| cell.is_empty() || cell.trim() == heading);
+        let data = if cells.len() < self.headings.len().min(2.max(self.widest + 1)) {
+            Data::Text
+        } else if is_header && (self.headings.len() > 1 || !cells[0].is_empty()) {
+            Data::Heading
+        } else {
+            Data::Row(Rc::clone(&self.headings), cells)
+        };
+        Unit { data, lines, origins: Vec::new() }
+    }
+}

@@ -1,0 +1,124 @@
+//! Recognises text with which a program's lines start. Whatever stands before it on line after line
+//! was put there by something else, and a field whose values start with it holds a log.
+
+use super::to_text;
+use crate::parse::{logger_prefix, process_tag, rank_tag};
+
+/// No prefix is longer.
+const REACH: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// A process's tag, or the prefix of a logger that no collector imitates, such as vLLM's.
+    Own,
+    /// A time and a level, which a program may have written, or whatever carried its output.
+    Logger,
+    /// `Traceback (most recent call last):`
+    Header,
+    /// `File "a.py", line 1`
+    Frame,
+    /// `KeyError: `, which messages also quote.
+    Exception,
+}
+
+impl Start {
+    /// It is hardly ever in the middle of a line.
+    pub fn is_sure(self) -> bool {
+        matches!(self, Self::Own | Self::Header | Self::Frame)
+    }
+}
+
+/// What a text starts with, after any indentation.
+pub fn of(text: &[u8]) -> Option<Start> {
+    at(&to_text(head(text.trim_ascii_start())))
+}
+
+/// The place where a program's text most likely starts in a line.
+pub fn find(line: &[u8]) -> Option<(usize, Start)> {
+    let head = head(line);
+    // Offsets must be those of the bytes, so the search ends where UTF-8 does.
+    let text = simdutf8::basic::from_utf8(head)
+        .unwrap_or_else(|_| head.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+    let (mut likely, mut is_in_word) = (None, false);
+    for (offset, byte) in text.bytes().enumerate() {
+        let is_word = byte.is_ascii_alphanumeric() || byte == b'_' || is_in_word && b"./-".contains(&byte);
+        let may_start = is_word && !is_in_word || byte == b'(' || byte == b'[';
+        is_in_word = is_word;
+        match may_start.then(|| at(&text[offset..])).flatten() {
+            Some(start) if start.is_sure() => return Some((offset, start)),
+            Some(Start::Exception) => {
+                let is_quoted = |&(before, _): &(usize, Start)| logger_end(text, before) != offset;
+                return likely.filter(is_quoted).or(Some((offset, Start::Exception)));
+            }
+            // A logger's prefix may itself hold what passes for a shorter one, as in `[DATE] [INFO] `.
+            Some(start) if likely.is_none_or(|(before, _)| is_after_logger(text, before, offset)) => {
+                likely = Some((offset, start));
+            }
+            _ => {}
+        }
+    }
+    likely
+}
+
+/// Whether a line may have a prefix that is not its program's.
+pub fn is_behind_something(line: &[u8]) -> bool {
+    find(line).is_some_and(|(at, start)| start != Start::Exception && !line[..at].trim_ascii().is_empty())
+}
+
+/// Whether a second logger's prefix, with a time of its own, follows the one at `first`.
+fn is_after_logger(text: &str, first: usize, second: usize) -> bool {
+    // In `INFO DATE INFO`, the date is the second level's.
+    second >= logger_end(text, first)
+        || text.as_bytes()[first].is_ascii_alphabetic()
+            && text.as_bytes()[second].is_ascii_digit()
+            && second <= first + 10
+}
+
+fn logger_end(text: &str, start: usize) -> usize {
+    logger_prefix(&text[start..]).map_or(start, |(rest, _)| text.len() - rest.len())
+}
+
+fn head(line: &[u8]) -> &[u8] {
+    &line[..line.len().min(REACH)]
+}
+
+fn at(text: &str) -> Option<Start> {
+    let first = *text.as_bytes().first()?;
+    match first {
+        b'(' => return process_tag(text).is_ok().then_some(Start::Own),
+        b'[' if rank_tag(text).is_ok() => return Some(Start::Own),
+        b'T' if text.starts_with("Traceback (most recent call") => return Some(Start::Header),
+        b'F' if text.starts_with("File \"") => return Some(Start::Frame),
+        // IPython's frames.
+        b'F' if text.starts_with("File /") || text.starts_with("File ~") => {
+            return text.contains(".py:").then_some(Start::Own);
+        }
+        b'C' if text.starts_with("Cell In") => return Some(Start::Own),
+        _ => {}
+    }
+    if let Ok((_, prefix)) = logger_prefix(text) {
+        let is_own = match prefix.component {
+            Some("vllm" | "nim") => prefix.location.is_some(),
+            Some("pytest") => text.len() > 1,
+            Some("glog") => !first.is_ascii_digit(),
+            Some("uvicorn" | "torchrun" | "c10" | "nccl" | "warnings" | "transformers") => true,
+            _ => false,
+        };
+        return Some(if is_own { Start::Own } else { Start::Logger });
+    }
+    let name = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
+    let (name, rest) = text.split_at(name);
+    let is_exception = ["Error", "Exception"].iter().any(|end| name.len() > end.len() && name.ends_with(end));
+    (is_exception && rest.starts_with(": ")).then_some(Start::Exception)
+}
+
+/// The part that a line plays in a traceback, behind any prefixes.
+pub fn in_traceback(line: &[u8]) -> Option<Start> {
+    use std::sync::LazyLock;
+
+    use memchr::memmem::Finder;
+    static HEADER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("Traceback (most"));
+    static FRAME: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("File \""));
+    let line = head(line);
+    HEADER.find(line).map(|_| Start::Header).or_else(|| FRAME.find(line).map(|_| Start::Frame))
+}
