@@ -213,7 +213,8 @@ esac"#;
     let folder = tempfile::tempdir().unwrap();
     let write = r#"printf '%s\n' "$2" >"$1/docker"; chmod +x "$1/docker""#;
     output("sh", &["-c", write, "sh", folder.path().to_str().unwrap(), script]);
-    let run = absent().env("PATH", folder.path()).assert().code(0);
+    // With no log to read, the outcome is `unknown`.
+    let run = absent().env("PATH", folder.path()).assert().code(2);
     let report = String::from_utf8_lossy(&run.get_output().stdout);
     assert!(report.contains("ended by `docker stop`") && report.contains("`docker logs` failed"), "{report}");
 }

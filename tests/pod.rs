@@ -24,7 +24,7 @@ fn pod(name: &str) -> Option<Value> {
     let (state, last_state) = match name {
         "looping" | "collected" => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), ended("Error", 1)),
         "killed" => (json!({"running": {"startedAt": "2025-01-02T03:06:00Z"}}), ended("OOMKilled", 137)),
-        "healthy" => (json!({"running": {"startedAt": "2025-01-02T03:06:00Z"}}), json!({})),
+        "healthy" | "cut-off" => (json!({"running": {"startedAt": "2025-01-02T03:06:00Z"}}), json!({})),
         "finished" => (ended("Completed", 0), json!({})),
         "head" | "worker" | "private" | "gone" => (ended("Error", 1), json!({})),
         _ => return None,
@@ -74,6 +74,7 @@ fn answer(target: &str) -> (u16, String) {
         ["pods"] if query.contains("job%3Dbig") => list("PodList", json!([pod("head"), pod("worker")])),
         ["pods"] if query.contains("job%3Dshrinking") => list("PodList", json!([pod("gone"), pod("worker")])),
         ["pods"] if query.contains("job%3Dover") => list("PodList", json!([pod("gone")])),
+        ["pods", "cut-off", "log"] => return refusal(500, "InternalError", "dial tcp 10.0.0.1:10250: i/o timeout"),
         ["pods", "gone", ..] => return refusal(404, "NotFound", "pods \"gone\" not found"),
         ["pods", "collected", "log"] => {
             return (200, "unable to retrieve container logs for containerd://1f".to_owned());
@@ -172,6 +173,12 @@ fn a_selector_finds_the_cause_in_another_pod() {
 #[ignore = "needs kubectl"]
 fn a_healthy_pod_is_ok() {
     assert_eq!(report(&["healthy"], 0)["outcome"], "ok");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_running_pod_whose_log_cannot_be_had_is_not_ok() {
+    assert_eq!(report(&["cut-off"], 2)["outcome"], "unknown");
 }
 
 #[test]

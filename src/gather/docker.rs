@@ -44,11 +44,11 @@ pub fn container(incident: &mut Incident, name: &str, limit: Duration) -> anyhow
     Ok(docker_run::command(&container, &images[0]))
 }
 
-/// The state alone can tell the cause, so a log that Docker cannot give is only noted.
+/// The state alone can tell the cause, so a log that Docker cannot give only rules out `ok`.
 fn read_log(docker: &Tool, incident: &mut Incident, name: &str, id: &str) -> Result<(), ToolError> {
     match docker.feed(incident, name, &["logs", "--", id], Streams::Merged) {
         Err(ToolError::Failed { complaint, .. }) => {
-            incident.note_on(name, &format!("`docker logs` failed: {complaint}"));
+            incident.note_loss(name, &format!("`docker logs` failed: {complaint}"));
             Ok(())
         }
         result => result.map(drop),

@@ -206,7 +206,10 @@ fn read_logs(kubectl: &Tool, incident: &mut Incident, pod: &str, container: &Con
     let mut read = |source: &str, args: &[&str]| match kubectl.feed(incident, source, args, Streams::Stdout) {
         // A log may have been collected as garbage, or its node be gone; the state still tells.
         Err(ToolError::Failed { complaint, .. }) if !complaint.contains("(Forbidden)") => {
-            incident.note_on(source, &format!("not read: {complaint}"));
+            // Only the current log of a pod that still exists is needed for an `ok`.
+            let is_needed = !args.contains(&"--previous") && !complaint.contains("(NotFound)");
+            let note = if is_needed { Incident::note_loss } else { Incident::note_on };
+            note(incident, source, &format!("not read: {complaint}"));
             Ok(())
         }
         Ok(opening) if opening.starts_with(LOG_IS_GONE) => {

@@ -77,7 +77,7 @@ impl Tool {
         }
         let read = incident.read(source, held);
         if let Err(error) = streamed?.unwrap_or(read) {
-            incident.note_on(source, &format!("not read: {}", error.cause));
+            incident.note_loss(source, &format!("not read: {}", error.cause));
         }
         Ok(to_text(&opening).into_owned())
     }
