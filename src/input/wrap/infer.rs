@@ -107,7 +107,12 @@ impl Evidence {
                 continue;
             }
             let ending = opening(&text[text.len() - size_of::<Opening>()..]);
-            if screen.joint(first.unwrap_or(row), text, next).is_none() || opening(text) == opening(&next.text) {
+            // A mail or an issue puts its quotation mark before each whole line.
+            let is_quoted = text.starts_with(b"> ") && next.text.starts_with(b"> ");
+            if is_quoted
+                || screen.joint(first.unwrap_or(row), text, next).is_none()
+                || opening(text) == opening(&next.text)
+            {
                 evidence.ends.insert(ending);
                 continue;
             }
