@@ -25,11 +25,11 @@ fn the_schema_is_current() {
 
 #[test]
 fn the_manual_names_every_field_of_a_report_and_every_value() {
-    let (schema, page) = (schema(), include_str!("../docs/report.md"));
+    let (schema, page) = (schema(), [include_str!("../docs/report.md"), include_str!("../docs/verdicts.md")].concat());
     let fields = schema["properties"].as_object().unwrap().keys().map(String::as_str);
     let choices = ["Outcome", "Role"].into_iter().flat_map(|name| schema["$defs"][name]["oneOf"].as_array().unwrap());
     for name in fields.chain(choices.map(|choice| choice["const"].as_str().unwrap())) {
-        assert!(page.contains(&format!("| `{name}` |")), "docs/report.md has no row for `{name}`");
+        assert!(page.contains(&format!("| `{name}` |")), "the manual has no row for `{name}`");
     }
 }
 

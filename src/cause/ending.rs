@@ -58,7 +58,7 @@ impl<'k> Verdict<'k> {
             may_be_fatal && run.signs.latest().max(stopped).max(run.exited) < sighting.last
         };
         let state = facts.get("container_state");
-        let is_ready = state == Some("running") && facts.get("container_ready").is_some_and(|ready| ready != "no");
+        let is_ready = state == Some("running") && facts.get("readiness") == Some("yes");
         // A script's own output after its engine's start-up lines may be its whole job.
         let ends_in_start_up = || {
             let is_progress = |line: &Sighting| observe::shows(self.context.knowledge(), line) == Shows::Progress;

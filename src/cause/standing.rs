@@ -59,11 +59,12 @@ fn was_survived(run: &Run, signs: &Signs, finding: &Finding<'_>) -> bool {
         return signs.start_up_went_on_after(sighting);
     }
     // Standard output is flushed at exit, so all of a short job's steps can follow the error that ended it.
-    let may_be_last_words = !(sighting.in_thread || finding.was_printed_by_its_script())
-        && !sighting.is_uncaught()
-        && (finding.class != Class::Unknown || !sighting.has_header);
+    let spares_program = sighting.in_thread
+        || finding.was_printed_by_its_script()
+        || (sighting.is_uncaught() && !finding.ended_the_program())
+        || (finding.class == Class::Unknown && sighting.has_header);
     let is_past_buffer = signs.has_unbuffered_sign_after(sighting) || run.end > sighting.last + BUFFERED_LINES;
-    signs.start_up_went_on_after(sighting) || (is_outlived && (is_past_buffer || !may_be_last_words))
+    signs.start_up_went_on_after(sighting) || (is_outlived && (is_past_buffer || spares_program))
 }
 
 /// Once one failure is shown to be no part of the shutdown, the shutdown no longer excuses what

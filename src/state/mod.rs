@@ -120,7 +120,7 @@ impl Filter {
         }
         if let Some(is_ready) = summary.is_ready {
             self.was_unready |= !is_ready;
-            emit(Item::Fact("container_ready", if self.was_unready { "no" } else { "yes" }));
+            emit(Item::Fact("readiness", if self.was_unready { "no" } else { "yes" }));
         }
         self.sidecars = summary.sidecars;
     }

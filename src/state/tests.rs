@@ -6,7 +6,7 @@ use crate::{Catalogue, Incident, Outcome, Report};
 const SERVED: &str = "INFO 01-02 03:04:05 [api_server.py:1] vLLM API server version 0.10.2\n\
                       INFO:     Application startup complete.\n";
 
-/// `container_state` and `container_ready`, as far as they were stated.
+/// `container_state` and `readiness`, as far as they were stated.
 fn facts(text: &str) -> String {
     let (mut filter, mut facts) = (Filter::default(), Vec::new());
     let mut emit = |item: Item<'_>| {

@@ -24,7 +24,7 @@ struct Cause {
 
 impl Thread<'_> {
     /// Prose that is about an error rather than part of one, however it is worded.
-    fn is_remark(&self, index: usize) -> bool {
+    pub(super) fn is_remark(&self, index: usize) -> bool {
         let line = &self.lines[index];
         let is_introduction = index < self.first_log.unwrap_or(0) && !line.text.contains(". ") || index == self.title;
         line.prose.is_some()

@@ -26,6 +26,8 @@ use crate::{
 /// A text longer than this is looked at only if one of its outermost lines may be prose.
 const SHORT: usize = 4096;
 const OUTERMOST_LINES: usize = 3;
+/// A text with no personal word and more lines of a run's progress than this is a program's own output.
+const FEW_MARKERS: usize = 20;
 /// Of an incident of more logs, none is somebody's description of it.
 const MOST_LOGS: usize = 4;
 
@@ -77,6 +79,12 @@ impl Reader<'_> {
         let thread = self.read(&log.source, &text, &line_of, judgement)?;
         if is_whole {
             let errors = thread.judge_errors();
+            // Only a person's remark can be wrongly taken for an error; a program's line is never set aside for nothing.
+            let blamed = judgement.report.root().and_then(|root| root.evidence.first()).map(|evidence| evidence.line);
+            let is_remark = |index: usize| Some(line_of(index as u64 + 1)) == blamed && thread.is_remark(index);
+            if blamed.is_some() && errors.report.root().is_none() && !(0..thread.lines.len()).any(is_remark) {
+                return None;
+            }
             let report =
                 Report { source: judgement.report.source.clone(), time: judgement.report.time.take(), ..errors.report };
             *judgement = Judgement { report, ..errors };
@@ -109,7 +117,10 @@ impl Reader<'_> {
         let opening = lines[title..].iter().take_while(|line| line.prose.is_some()).count();
         let is_set_off = lines.get(title + opening).is_none_or(|next| next.is_blank() || next.is_fence || !next.is_log);
         let has_title = opening > 0 && (is_set_off || lines[title + opening - 1].text.trim_end().ends_with(':'));
-        if !has_voice && !has_title && plain.holds_log {
+        if !has_voice
+            && plain.holds_log
+            && (!has_title || lines.iter().filter(|line| line.has_marker).count() > FEW_MARKERS)
+        {
             return None;
         }
         let prose = if lines.iter().any(|line| line.prose.is_some()) { Prose::read(&lines) } else { Prose::default() };
