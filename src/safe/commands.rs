@@ -8,8 +8,11 @@ use super::{
     values,
 };
 
-/// No login command is longer.
-const LONGEST_COMMAND: usize = 2048;
+/// No login command has more bytes or words.
+const LONGEST_COMMAND: usize = 4096;
+const MOST_WORDS: usize = 32;
+/// How far before `login` its program's name is looked for.
+const LONGEST_LEAD: usize = 48;
 /// Programs whose `login` takes the secret as its argument. The others take a registry or a user there.
 const TAKE_A_KEY: &str = "wandb vault swanlab comet clearml modelscope";
 /// Commands, and the flags that give each a password.
@@ -26,10 +29,11 @@ const PASSWORD_FLAGS: [(&str, &str); 6] = [
 pub fn secrets_after(text: &str, word: Range<usize>) -> Vec<Secret> {
     let command = &text[word.clone()];
     let Some((_, flags)) = PASSWORD_FLAGS.iter().find(|(name, _)| *name == command) else { return Vec::new() };
-    let line =
-        text[text.ceil_char_boundary(word.start.saturating_sub(LONGEST_COMMAND))..word.start].rsplit('\n').next();
-    let line = line.unwrap_or_default();
-    let owners = words_of(line.rsplit(['|', ';', '&']).next().unwrap_or_default());
+    let earliest = text.ceil_char_boundary(word.start.saturating_sub(LONGEST_COMMAND));
+    let line = &text[memchr::memrchr(b'\n', &text.as_bytes()[earliest..word.start])
+        .map_or(earliest, |at| earliest + at + 1)..word.start];
+    let lead = &line[line.ceil_char_boundary(line.len().saturating_sub(LONGEST_LEAD))..];
+    let owners = words_of(lead.rsplit(['|', ';', '&']).next().unwrap_or_default());
     let owner = owners.iter().rev().take(3).find(|owner| is_among(TAKE_A_KEY, owner));
     let name = owner.map_or("PASSWORD".to_owned(), |owner| format!("{owner}_API_KEY"));
     let arguments = arguments(text, word.end);
@@ -78,10 +82,8 @@ pub fn secrets_after(text: &str, word: Range<usize>) -> Vec<Secret> {
 fn piped(text: &str, line: Range<usize>) -> Option<Range<usize>> {
     let (source, _) = text[line.clone()].rsplit_once('|')?;
     let echo = ["echo ", "printf "].iter().filter_map(|echo| Some(source.rfind(echo)? + echo.len())).max()?;
-    arguments(&text[..line.start + source.len()], line.start + echo).pop().filter(|last| {
-        // In a longer pipeline the last word is another command's.
-        !text[line.start + echo..last.start].contains('|') && !source[echo..].contains('|')
-    })
+    // In a longer pipeline the last word is another command's.
+    arguments(&text[..line.start + source.len()], line.start + echo).pop().filter(|_| !source[echo..].contains('|'))
 }
 
 fn unquoted(text: &str, word: Range<usize>) -> Range<usize> {
@@ -105,6 +107,7 @@ fn arguments(text: &str, from: usize) -> Vec<Range<usize>> {
         let opens = start.is_none() || after.starts_with(|c: char| c.is_ascii_alphanumeric());
         let is_operator = ";&|".contains(c) && !after.starts_with(|c: char| c.is_ascii_alphanumeric());
         match quote {
+            None if words.len() == MOST_WORDS => break,
             Some(open) => quote = Some(open).filter(|&open| open != c),
             None if is_continued || c == ' ' || c == '\t' || (in_code && c == ',') => {
                 words.extend(start.take().map(|start| unquoted(text, start..at)));

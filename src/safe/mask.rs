@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::{find::find, values};
 
@@ -45,7 +45,9 @@ impl Known {
         let secrets: Vec<T> = secrets.into_iter().collect();
         let lines: Vec<&str> =
             secrets.iter().flat_map(|secret| secret.as_ref().lines()).map(str::trim).filter(is_distinctive).collect();
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&lines).ok();
+        // A DFA takes quadratic time to build for a long secret that repeats itself.
+        let kind = Some(AhoCorasickKind::NoncontiguousNFA);
+        let build = || AhoCorasick::builder().kind(kind).match_kind(MatchKind::LeftmostLongest).build(&lines).ok();
         Self((!lines.is_empty()).then(build).flatten())
     }
 

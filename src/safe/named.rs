@@ -136,11 +136,13 @@ fn value_start(text: &str, word: Range<usize>) -> Option<(usize, Joint)> {
         let value = text[at..].starts_with(QUOTES).then(|| value_at(text, at))?;
         let is_pair = before.trim_end_matches(QUOTES).trim_end_matches('b').ends_with(['(', '['])
             && text[value.end..].starts_with([')', ']']);
+        // In `('token', 'revision')` and `('api_key', 'api_base')`, both are names.
+        let second = &text[value.span.clone()];
         let is_named = is_variable(name)
             || name.contains('-')
             || names::is_password(name)
-            || values::is_odd(&text[value.span.clone()]) && !text[value.span.clone()].contains('_');
-        let is_certain = is_pair && is_named && !is_variable(&text[value.span]);
+            || (values::is_odd(second) && !second.contains('_'));
+        let is_certain = is_pair && is_named && !is_variable(second);
         Some((at, if is_certain { Joint::Certain } else { Joint::Loose }))
     } else if before.ends_with('<') && rest.starts_with('>') {
         let value = span(text, gap + 1, |c| c != '<' && !c.is_whitespace());
