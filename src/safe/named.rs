@@ -258,8 +258,12 @@ fn values_from(text: &str, word: Range<usize>, secrecy: Secrecy, at: usize, join
     let mut is_certain = value.is_quoted || joint != Joint::Doubtful;
     if let Some(span) = header_value(text, name, &value) {
         (value.span, is_certain) = (span, true);
-    } else if !value.is_quoted && follows_colon && names::is_password(name) && starts_line(text, word.start) {
-        value.span = rest_of_line(text, value.span);
+    } else if !value.is_quoted && names::is_password(name) {
+        // A passphrase needs no quotes of its own in YAML, or in `"PASSWORD=two words"`.
+        let is_enclosed = text[..word.start].ends_with(QUOTES) && text[word.end..].starts_with('=');
+        if is_enclosed || (follows_colon && starts_line(text, word.start)) {
+            value.span = passphrase(text, value.span);
+        }
     }
     loop {
         let written = &text[value.span.clone()];
@@ -320,12 +324,12 @@ fn starts_line(text: &str, at: usize) -> bool {
     text[..at].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n')
 }
 
-/// A passphrase in YAML needs no quotes for its spaces.
-fn rest_of_line(text: &str, first: Range<usize>) -> Range<usize> {
-    let line = &text[span(text, first.start, |c| c != '\n')];
-    let line = line.split(" #").next().unwrap_or(line).trim_end();
-    let is_phrase = line.chars().all(|c| c.is_alphanumeric() || c == ' ') && !line.split(' ').any(values::is_prose);
-    if is_phrase { first.start..first.start + line.len() } else { first }
+/// The words from `first` to the end of the line or string, unless they are a sentence or a command.
+fn passphrase(text: &str, first: Range<usize>) -> Range<usize> {
+    let rest = &text[span(text, first.end, |c| !"\n\"'#".contains(c))];
+    let is_plain = |word: &str| word.chars().all(char::is_alphanumeric) && !values::is_prose(word) && word != "vllm";
+    let is_phrase = rest.split(' ').all(is_plain) && !values::is_prose(&text[first.clone()]);
+    first.start..first.end + if is_phrase { rest.trim_end().len() } else { 0 }
 }
 
 /// After `name:` or `name =`, whether an unquoted word is a value and not the start of a sentence.

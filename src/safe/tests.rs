@@ -55,6 +55,7 @@ fn a_secret_is_masked_to_its_end() {
         ("PASSWORD=p@ss!w0rd#(1)x\"y next", "PASSWORD=*** next"),
         ("{'password': 'it\\'s a phrase'}", "{'password': '***'}"),
         ("password: correct horse battery # old", "password: *** # old"),
+        (r#"["DB_PASSWORD=two words", "A=b"]"#, r#"["DB_PASSWORD=***", "A=b"]"#),
         ("https://me:a/b+c@host/x", "https://me:***@host/x"),
         ("AWS_SECRET_ACCESS_KEY=/wJal+rXUt/nFEMI7K", "AWS_SECRET_ACCESS_KEY=***"),
         (
@@ -136,7 +137,7 @@ fn ordinary_text_is_left_alone() {
         "GOOGLE_APPLICATION_CREDENTIALS=/etc/gcp/key.json HF_TOKEN_PATH=token.txt SSH_PRIVATE_KEY=~/.ssh/id",
         "snapshot_download(repo, token=hf_token, api_key=args.key) token=token",
         "revision=14f6db45aad1fcc208903a1507285baa30ab0583 cache_key=0f1e2d3c4b5a69788796a5b4c3d2e1f0",
-        "token=128001 token_budget=2048 per_token_quant=dynamic pass_config=PassConfig(fuse=True)",
+        "token=128001 token=[1, 2] token_budget=2048 per_token_quant=dynamic pass_config=PassConfig(fuse=True)",
         "VLLM_TOKEN_DROP_POLICY=probs HF_HUB_DISABLE_IMPLICIT_TOKEN=1 --allow-credentials org/model",
         "missing ['HF_TOKEN', 'HF_HOME'] and ('token', 'revision')",
         "---------------Inter-token Latency----------------",

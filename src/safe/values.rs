@@ -71,6 +71,7 @@ pub fn is_odd(word: &str) -> bool {
 
 /// A count, or a figure such as `12.51ms`.
 pub fn is_measure(value: &str) -> bool {
+    let value = value.trim_start_matches('[');
     let figure = if value.contains('.') { value.trim_end_matches(char::is_alphabetic) } else { value };
     figure.len() < 8 && figure.parse::<f64>().is_ok()
 }

@@ -29,12 +29,15 @@ pub fn refine(script: &str, found: &mut [Secret]) {
         let Some(word) = word_at(&words, span.start) else { continue };
         let written = &script[word.range.clone()];
         let lead = script[word.range.start..span.start].trim_matches(['"', '\'']);
+        let is_value = lead.is_empty() || lead.strip_suffix('=') == Some(name);
+        // As in `bash -c "TOKEN=a vllm serve"`.
+        let is_script = !lead.is_empty() && written.starts_with(['"', '\'']) && written.contains(char::is_whitespace);
         if span.end > word.range.end {
             // In `TOKEN=a;vllm serve` another command follows.
             let rest = script[word.range.end..span.end].trim_start_matches([';', '&', '|', '<', '>', ')']);
             let is_command = rest.chars().all(|c| c.is_ascii_lowercase() || "/._-".contains(c));
             span.end = if is_command { word.range.end } else { span.end };
-        } else if (lead.is_empty() || lead.strip_suffix('=') == Some(name)) && !written.contains(['$', '`', ',']) {
+        } else if is_value && !is_script && !written.contains(['$', '`', ',']) {
             // A value goes on through quotes and escapes, to the end of its word.
             span.end = span.end.max(word.range.end - usize::from(written.ends_with(['"', '\''])));
         }

@@ -40,6 +40,7 @@ fn a_script_with_its_variables_set_does_what_it_did() {
         "ARGS=(\n  --api-key @@\n  --port 1\n)\nvllm serve m \"${ARGS[@]}\"",
         "bash -c 'vllm serve m --api-key @@'",
         "bash -c \"vllm serve m --api-key @@\"",
+        "bash -c 'HF_TOKEN=@@ vllm serve m'",
         "docker run -e 'HF_TOKEN=@@' -e \"URL=https://me:@@@host/x\" vllm/vllm-openai m",
         "vllm serve m --hf-overrides '{\"token\": \"@@\"}'",
         "curl -H 'Authorization: Bearer @@' x&&vllm serve m",
