@@ -44,12 +44,12 @@ impl Folder {
 #[test]
 fn a_file_is_saved_as_it_was_but_for_the_fix() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 5] = [
-        &|text| text.into(),
-        &|text| format!("{text}\n\n").into(),
-        &|text| format!("\u{feff}{text}\n").replace('\n', "\r\n").into(),
-        &|text| [text.as_bytes(), b" # gr\xf6\xdfe\n"].concat(),
-        &utf16,
+    let savers: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.into(),
+        |text| format!("{text}\n\n").into(),
+        |text| format!("\u{feff}{text}\n").replace('\n', "\r\n").into(),
+        |text| [text.as_bytes(), b" # gr\xf6\xdfe\n"].concat(),
+        utf16,
     ];
     for save in savers {
         let folder = Folder::with(save(SCRIPT));
@@ -109,6 +109,7 @@ fn what_cannot_be_written_is_refused() {
         (SCRIPT, "--launch @launch --write --follow", LOG, "does not go with --follow"),
         (SCRIPT, "scan . --launch @launch --write", "", "one incident"),
         (SCRIPT, "--launch @launch --write", "KeyError: 'x'", "no fix is known"),
+        ("services:\n  a:\n    image: b\n   command: c", "--launch @launch --write", LOG, "not valid YAML at line 4"),
         (SCRIPT, "--launch @launch --write", shm, "no place in this launch"),
         ("vllm serve acme/orca", "--launch @launch --write", gated, "blank that only you can fill"),
         (twins, "--launch @launch --write", LOG.lines().last().unwrap(), "does not show which of them failed"),

@@ -3,7 +3,7 @@
 use crate::{
     check,
     facts::Deployment,
-    launch::{Edit, Editor, Launch},
+    launch::{self, Edit, Editor, Launch},
     report::{Correction, Fix, FurtherFix},
 };
 
@@ -25,7 +25,12 @@ pub fn correct(fix: &mut Fix, edits: &[Edit], deployment: &Deployment) {
         fix.correction = Some(Correction::default());
         return;
     }
-    let Some(mut editor) = launch.edit(deployment.version(), edits, deployment.dialect()) else { return };
+    let Some(mut editor) = launch.edit(deployment.version(), edits, deployment.dialect()) else {
+        if let Some((line, error)) = (launch.engines == 0).then(|| launch::yaml_error(&launch.text)).flatten() {
+            fix.not_applied = Some(format!("your launch was not read: it is not valid YAML at line {line}: {error}."));
+        }
+        return;
+    };
     let (further, left) = mend_the_rest(&mut editor, launch, edits, deployment);
     let edited = editor.finish();
     let mut correction = edited.correction();

@@ -19,6 +19,8 @@ pub enum FileError {
     TooLong,
     #[error("not a text file; a launch is UTF-8, or UTF-16 with a byte order mark")]
     NotText,
+    #[error("its lines end in carriage returns alone; save it with LF or CRLF")]
+    CarriageReturns,
     #[error("it has changed since it was read")]
     Changed,
     #[error("line {0} has bytes that are not valid text, and the edit would lose them")]
@@ -59,6 +61,7 @@ fn decode(bytes: &[u8]) -> Result<String, FileError> {
     let (text, ..) = UTF_8.decode(bytes);
     match text.len() {
         _ if text.contains('\0') => Err(FileError::NotText),
+        _ if text.trim_end().contains('\r') && !text.contains('\n') => Err(FileError::CarriageReturns),
         ..=LONGEST => Ok(text.replace("\r\n", "\n")),
         _ => Err(FileError::TooLong),
     }
@@ -170,6 +173,7 @@ mod tests {
     #[test]
     fn what_is_no_launch_is_refused() {
         assert!(matches!(read_text(&b"v\0l\0l\0m\0"[..]), Err(FileError::NotText)));
+        assert!(matches!(read_text(&b"a\rb\r"[..]), Err(FileError::CarriageReturns)));
         assert!(matches!(read_text(io::repeat(b'a')), Err(FileError::TooLong)));
     }
 
