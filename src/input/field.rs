@@ -95,11 +95,12 @@ pub fn tells_sources_apart(lines: &[(&[u8], &[u8])], is_likely: bool) -> bool {
     let apart = |a, b| sources.values().map(|roles| pairs(roles, a, b)).sum::<usize>();
     let lacks_header = |roles: &Vec<_>| roles.contains(&Some(Start::Frame)) && !roles.contains(&Some(Start::Header));
     let opened = apart(Start::Header, Start::Frame);
-    let breaks_tracebacks = opened < pairs(&roles, Start::Header, Start::Frame)
-        // Frames have lost the lines of code between them.
-        || apart(Start::Frame, Start::Frame) > pairs(&roles, Start::Frame, Start::Frame) + 1
+    // A field that varies at random parts frames from their code and their header.
+    let is_random = apart(Start::Frame, Start::Frame) > pairs(&roles, Start::Frame, Start::Frame) + 1
+        && opened <= pairs(&roles, Start::Header, Start::Frame)
         || !lacks_header(&roles) && sources.values().any(lacks_header);
     let changes = lines.array_windows().filter(|[a, b]| a.0 != b.0).count();
-    let keeps_together = is_likely || opened > 0 || 4 * changes < lines.len();
-    keeps_together && !breaks_tracebacks && count <= MOST_SOURCES && 2 * count <= lines.len()
+    let keeps_together = !is_random && (opened > 0 || 8 * changes < lines.len());
+    let keeps_tracebacks = opened >= pairs(&roles, Start::Header, Start::Frame);
+    (is_likely || keeps_together) && keeps_tracebacks && count <= MOST_SOURCES && 2 * count <= lines.len()
 }

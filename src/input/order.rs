@@ -80,8 +80,11 @@ impl Evidence {
                 evidence.times.add(last.time.map_or(Ordering::Equal, |last| Some(last).cmp(&time)), 1);
                 *last = Last { time, ..Last::default() };
             }
-            if index >= MOST_CONSULTED || !has_times && evidence.text.forwards > 8 + evidence.text.backwards {
-                if has_times { continue } else { break }
+            let Votes { forwards, backwards } = evidence.text;
+            if !has_times && (forwards > 8 + backwards || backwards == 0 && index > MOST_CONSULTED / 10) {
+                break;
+            } else if index >= MOST_CONSULTED {
+                continue;
             }
             let role =
                 start::in_traceback(&entry.line.text).filter(|_| !entry.line.text.trim_ascii_end().contains(&b'\n'));

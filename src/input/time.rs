@@ -194,13 +194,13 @@ fn half_of_day(text: &[u8]) -> Option<(bool, &[u8])> {
 
 /// A time with no zone is taken to be in UTC. None is for a zone's name, which is ambiguous.
 fn zone(text: &[u8]) -> (Option<Offset>, &[u8]) {
+    if let Some(rest) = text.strip_prefix(b"Z") {
+        return (Some(Offset::UTC), rest);
+    }
     let named = |text, name: &str| {
         <[u8]>::strip_prefix(text, b" ")?.strip_prefix(name.as_bytes()).filter(|rest| ends_word(rest))
     };
     let universal = |text| named(text, "UTC").or_else(|| named(text, "GMT")).or_else(|| named(text, "Z"));
-    if let Some(rest) = text.strip_prefix(b"Z") {
-        return (Some(Offset::UTC), rest);
-    }
     let text = universal(text).unwrap_or(text);
     let (offset, rest) = offset(text).map_or((None, text), |(offset, rest)| (Some(offset), rest));
     match ZONES.iter().find_map(|name| named(rest, name)) {

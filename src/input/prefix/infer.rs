@@ -6,20 +6,23 @@
 
 use std::cmp::Reverse;
 
-use super::Prefix;
 use super::table::{HEADING_LINES, Row, SAMPLED_LINES, Table, has_text};
 use super::template::{self, Slot};
+use super::{Prefix, first_word};
 use crate::input::field::{self, Severity};
 use crate::input::line::sample;
 use crate::input::start::{self, Start};
 
 const MOST_CANDIDATES: usize = 4;
+const TAIL_LINES: usize = 24;
 
 /// `is_all` says that these are all the lines that there are, or the first of many.
 pub fn infer(lines: &[&[u8]], is_all: bool) -> Option<Prefix> {
     let mut candidates: Vec<(Vec<Slot>, usize)> = Vec::new();
     let mut unprefixed = 0;
-    for line in sample(lines, SAMPLED_LINES) {
+    // A failure, which matters most, is at the end.
+    let (body, tail) = lines.split_at(lines.len().saturating_sub(TAIL_LINES));
+    for line in sample(body, SAMPLED_LINES - TAIL_LINES).chain(tail) {
         let Some((offset, start)) = start::find(line) else { continue };
         match template::shape(&line[..offset]) {
             (slots, true) if slots.is_empty() => unprefixed += usize::from(start != Start::Logger),
@@ -87,7 +90,10 @@ fn by_repetition<'a>(lines: &[&'a [u8]]) -> Option<Table<'a>> {
     let mut best: Option<Table<'a>> = None;
     for slot in 0..slots.len() {
         let table = Table::fitting(slots[..=slot].to_vec(), lines);
-        if !table.covers(lines) || !table.is_field(slot) || has_own_errors(&table, slot) {
+        let loses_rows = best
+            .as_ref()
+            .is_some_and(|best| best.rows.iter().filter(|row| has_text(row.text)).count() > table.rows.len());
+        if loses_rows || !table.covers(lines) || !table.is_field(slot) || has_own_errors(&table, slot) {
             break;
         }
         let is_at_logger = table.tenths(|row| row.start == Some(Start::Logger)) > 5;
@@ -127,10 +133,14 @@ fn may_end_at(table: &Table<'_>, slot: usize, shorter: Option<&Table<'_>>) -> bo
     {
         return true;
     }
-    let first_words =
-        table.rows.iter().map(|row| row.text.trim_ascii_start().split(|byte| !byte.is_ascii_alphabetic()).next());
-    let is_before_variety = rows > 1 && 2 * field::distinct(first_words.flatten()) > rows.min(16);
+    let first_words = table.rows.iter().map(|row| first_word(row.text));
+    let is_before_json = table.tenths(|row| row.text.trim_ascii_start().starts_with(b"{\"")) >= 9;
+    let is_before_variety = rows > 1 && is_before_json || rows > 1 && 2 * field::distinct(first_words) > rows.min(16);
     match table.slots[slot] {
+        Slot::Mark('>' | '#') if table.slots.iter().all(|other| *other == table.slots[0]) => {
+            rows > 3 && is_before_variety
+        }
+        Slot::Mark(':') if rows > 2 && is_before_json && slot < 4 => true,
         Slot::Mark('|') => {
             slot > 0
                 && (shorter.is_some() || rows > 1)

@@ -25,6 +25,8 @@ pub struct Prefix {
     gap: Gap,
     /// The mark that ends each line, after padding.
     border: Option<char>,
+    /// A time follows each line, after a tab.
+    ends_in_time: bool,
     time: Option<usize>,
     level: Option<usize>,
     sources: Vec<usize>,
@@ -56,6 +58,9 @@ impl Prefix {
         text = &text[template::spaces(text).min(gap)..];
         if let Some(inside) = self.border.and_then(|border| without_border(text, border)) {
             text = inside.trim_ascii_end();
+        }
+        if self.ends_in_time {
+            text = without_time(text).unwrap_or(text);
         }
         // Collectors call all of standard error an error, but only a program calls a line fatal.
         let is_fatal = self.level.is_some_and(|level| field::severity(value(level)) == Some(Severity::Fatal));
@@ -98,6 +103,11 @@ fn is_familiar(names: &FxHashSet<Vec<u8>>, slots: &[Slot], fields: &Fields, line
 
 fn without_border(text: &[u8], border: char) -> Option<&[u8]> {
     text.trim_ascii_end().strip_suffix(border.encode_utf8(&mut [0; 4]).as_bytes())
+}
+
+fn without_time(text: &[u8]) -> Option<&[u8]> {
+    let tab = memchr::memrchr(b'\t', text)?;
+    time::whole(&text[tab + 1..]).map(|_| &text[..tab])
 }
 
 fn first_word(text: &[u8]) -> &[u8] {

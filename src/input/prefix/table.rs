@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::template::{self, Fields, Slot};
-use super::{Gap, Prefix, is_familiar, without_border};
+use super::{Gap, Prefix, is_familiar, without_border, without_time};
 use crate::input::line::sample;
 use crate::input::start::{self, Start};
 use crate::input::{field, plain, time};
@@ -144,6 +144,7 @@ impl<'a> Table<'a> {
             may_stay: self.slots.len() == 1 && self.tenths(|row| plain::after_time(row.line).is_some()) == 10,
             gap: self.gap(),
             border,
+            ends_in_time: self.tenths(|row| without_time(row.text).is_some()) >= 9,
             time: self.time(),
             level: slots().find(|&slot| self.mostly(slot, field::is_level)),
             sources,

@@ -12,6 +12,7 @@ use super::{logging, names};
 use crate::input::time;
 
 const DEEPEST: usize = 16;
+const MOST_VALUES: usize = 1 << 19;
 /// An array that is longer is a list, not a row.
 const WIDEST_ROW: usize = 64;
 
@@ -28,27 +29,34 @@ pub fn is_whole(line: &[u8]) -> bool {
     }
 }
 
-/// Adds the values of a text, which may be several in a row.
-pub fn add<'a>(set: &mut Set<'a>, unit: usize, text: &'a str) {
+/// Adds the values of a text, which may be several in a row. The error says what is wrong with it.
+pub fn add<'a>(set: &mut Set<'a>, unit: usize, text: &'a str) -> Result<(), &'static str> {
     let mut rest = text;
     let mut roots = Vec::new();
     while !rest.is_empty() {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-        let Some(Ok(root)) = values.next() else { return };
+        let Some(Ok(root)) = values.next() else { return Err("is not valid") };
         roots.push(root);
         rest = rest[values.byte_offset()..].trim_start_matches([',', ' ', '\t', '\r', '\n']);
     }
-    let mut walk = Walk { set, unit, text };
+    let before = set.records.len();
+    let mut walk = Walk { set, unit, text, values: 0 };
     for root in roots {
         let record = walk.set.begin(unit, walk.offset(root), None);
         walk.value(root, record, 0, 0);
     }
+    if walk.values > MOST_VALUES {
+        set.records.truncate(before);
+        return Err("has over half a million values in one piece");
+    }
+    Ok(())
 }
 
 struct Walk<'s, 'a> {
     set: &'s mut Set<'a>,
     unit: usize,
     text: &'a str,
+    values: usize,
 }
 
 impl<'a> Walk<'_, 'a> {
@@ -57,17 +65,19 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn value(&mut self, value: &'a RawValue, record: usize, column: usize, depth: usize) {
+        self.values += 1;
         match value.get().as_bytes()[0] {
+            _ if self.values > MOST_VALUES => {}
             b'{' | b'[' if depth == DEEPEST => {}
             b'{' => self.object(value, record, column, depth + 1),
             b'[' => self.array(value, record, column, depth + 1),
-            _ => self.field(value, record, column, scalar(value), false),
+            _ => self.field(value, record, column, scalar(value), None),
         }
     }
 
-    fn field(&mut self, at: &RawValue, record: usize, column: usize, value: Cow<'a, str>, is_logged: bool) {
+    fn field(&mut self, at: &RawValue, record: usize, column: usize, value: Cow<'a, str>, logged: Option<String>) {
         let offset = self.offset(at);
-        self.set.records[record].fields.push(Field { column, offset, value, is_logged });
+        self.set.records[record].fields.push(Field { column, offset, value, logged });
     }
 
     fn object(&mut self, object: &'a RawValue, record: usize, column: usize, depth: usize) {
@@ -85,7 +95,7 @@ impl<'a> Walk<'_, 'a> {
         let mut logged =
             logging::is_own(has).then(|| logging::rewrite(&serde_json::from_str(object.get()).ok()?, "")).flatten();
         let is_logged = logged.is_some();
-        for (key, value) in &members {
+        for (key, value) in members.iter().take(MOST_VALUES + 1 - self.values.min(MOST_VALUES)) {
             // Objects keyed by number or by time are lists.
             if key.starts_with(|first: char| first.is_ascii_digit())
                 && (key.parse::<u64>().is_ok() || time::whole(key.as_bytes()).is_some())
@@ -96,7 +106,7 @@ impl<'a> Walk<'_, 'a> {
             }
             let Some(inner) = self.set.column(column, key) else { continue };
             match logged.take_if(|_| logging::MESSAGES.contains(&&**key)) {
-                Some(text) => self.field(value, record, inner, text.into(), true),
+                Some(text) => self.field(value, record, inner, scalar(value), Some(text)),
                 None if is_logged && logging::TRACES.contains(&&**key) => {}
                 None => self.value(value, record, inner, depth),
             }
@@ -106,16 +116,22 @@ impl<'a> Walk<'_, 'a> {
     fn array(&mut self, array: &'a RawValue, record: usize, column: usize, depth: usize) {
         let elements: Vec<&RawValue> = serde_json::from_str(array.get()).unwrap_or_default();
         if let Some(text) = self.bytes(&elements, column) {
-            return self.field(array, record, column, text.into(), false);
+            return self.field(array, record, column, text.into(), None);
         }
         let is_element = self.set.records[record].offset == self.offset(array);
         let is_row = is_element && is_row(&elements);
+        // In a table by columns, the times would pass for more lines.
+        if is_element && elements.iter().all(|element| is_time(element)) {
+            return;
+        }
         for (index, &element) in elements.iter().enumerate() {
             let named = pair(element).or_else(|| is_row.then(|| (format!("#{index}").into(), element)));
             match named {
                 Some((key, value)) => {
                     _ = self.set.column(column, &key).map(|inner| self.value(value, record, inner, depth))
                 }
+                // A bare number is no line.
+                None if !element.get().starts_with(['"', '{', '[']) => {}
                 None => {
                     let inner = self.set.begin(self.unit, self.offset(element), Some(record));
                     self.value(element, inner, column, depth);
@@ -131,11 +147,15 @@ impl<'a> Walk<'_, 'a> {
     }
 }
 
+fn is_time(value: &RawValue) -> bool {
+    time::whole(value.get().trim_matches('"').as_bytes()).is_some()
+}
+
 /// An array's elements are of one kind, and a row's cells of several, such as a time and a line.
 fn is_row(elements: &[&RawValue]) -> bool {
     let kind = |element: &&RawValue| match element.get().as_bytes()[0] {
         b'{' | b'[' => 0,
-        _ if time::whole(element.get().trim_matches('"').as_bytes()).is_some() => 1,
+        _ if is_time(element) => 1,
         b'"' => 2,
         _ => 3,
     };

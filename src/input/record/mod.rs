@@ -3,75 +3,36 @@
 //! The records of a window are gathered into a [`set`], from which the [`layout`] is inferred. If
 //! they hold no log, as a pod or a `config.json` does not, they are given back as the text they were.
 
+mod column;
 mod document;
+mod escaped;
 mod json;
 mod layout;
 mod logfmt;
 pub mod logging;
+mod message;
 mod names;
 mod notebook;
 mod set;
+mod sources;
 mod table;
+mod unit;
 mod yaml;
 
-use std::borrow::Cow;
-use std::rc::Rc;
-
 use super::layer::{Then, significant};
-use super::line::{Entries, Entry, Kind, Line, Origin};
+use super::line::{Entry, Kind, Line, sample};
 use super::notes::Notes;
 use super::{start, to_text};
 use document::Document;
-use layout::{Layout, Memory, Setting};
-use set::Set;
+use message::Setting;
 use table::Table;
+use unit::{Data, Extent, Interpreter, Unit};
 use yaml::Yaml;
 
 pub use names::source_name;
 
 /// The most that is held of one JSON record or CSV row.
 pub const MAX_RECORD: usize = 16 << 20;
-
-/// A JSON value, a row or a line of pairs.
-struct Unit<'a> {
-    data: Data<'a>,
-    /// What it is given back as, if it holds no log.
-    lines: Vec<Line<'a>>,
-    /// The origin of each of its lines, by offset in `data`, where they are several.
-    origins: Vec<(usize, Origin)>,
-}
-
-enum Data<'a> {
-    Json {
-        text: Cow<'a, str>,
-        extent: Extent,
-    },
-    /// The table's headings, and the cells.
-    Row(Rc<[String]>, Vec<String>),
-    Pairs(Cow<'a, str>),
-    Yaml(String),
-    /// A table's header or empty row.
-    Heading,
-    /// What turned out to be no row.
-    Text,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    /// An earlier part of this document held a log, and all before this offset was read with it.
-    read_to: Option<usize>,
-    /// The JSON stops, unclosed, on this line.
-    breaks_at: Option<u64>,
-    /// More of the document is to come.
-    is_partial: bool,
-}
-
-impl Unit<'_> {
-    fn origin(&self, offset: usize) -> &Origin {
-        let before = self.origins.partition_point(|(start, _)| *start <= offset);
-        before.checked_sub(1).map_or_else(|| &self.lines[0].origin, |index| &self.origins[index].1)
-    }
-}
 
 #[derive(Default)]
 pub struct Records {
@@ -82,8 +43,7 @@ pub struct Records {
     in_long_line: bool,
     /// Lines of a plain log have been seen, so records are more likely something that it printed.
     is_in_log: bool,
-    memory: Memory,
-    entries: Entries,
+    interpreter: Interpreter,
 }
 
 impl Records {
@@ -101,6 +61,7 @@ impl Records {
         out: &mut Vec<Entry<'a>>,
     ) {
         let mut table = if self.has_begun { None } else { Table::find(lines) };
+        let is_whole = !self.has_begun && then == Then::End;
         self.has_begun |= !lines.is_empty();
         // Each with its place among the entries.
         let mut units = Vec::new();
@@ -143,11 +104,15 @@ impl Records {
             units.extend(unit.map(|unit| (out.len(), unit)));
         }
         if !self.is_in_log && (!units.is_empty() || !is_end) {
-            let mut bare = super::line::sample(out, 32).filter(|entry| entry.kind == Kind::Bare);
+            let mut bare = sample(out, 32).filter(|entry| entry.kind == Kind::Bare);
             self.is_in_log = bare.any(|entry| start::of(&entry.line.text).is_some());
         }
         if !units.is_empty() {
             self.interpret(units, notes, out);
+        } else if let (true, [Entry { line, kind: kind @ Kind::Bare, .. }]) = (is_whole, &mut out[..])
+            && let Some(text) = escaped::unescape(&line.text)
+        {
+            (line.text, *kind) = (text.into(), Kind::Record);
         }
     }
 
@@ -183,68 +148,29 @@ impl Records {
 
     /// Puts in each unit's place the log that it holds, or else its own lines.
     fn interpret<'a>(&mut self, units: Vec<(usize, Unit<'a>)>, notes: &mut Notes, out: &mut Vec<Entry<'a>>) {
-        let mut found: Vec<Option<Vec<Entry<'static>>>> = units.iter().map(|_| None).collect();
-        let mut set = Set::new();
-        for (index, (_, unit)) in units.iter().enumerate() {
-            match &unit.data {
-                Data::Json { text, extent } => {
-                    found[index] = notebook::open(text, extent.read_to.unwrap_or(0)).map(|cells| {
-                        let entry = |(offset, content)| self.entries.make(content, unit.origin(offset), Kind::Record);
-                        cells.into_iter().map(entry).collect()
-                    });
-                    if found[index].is_none() {
-                        json::add(&mut set, index, text);
-                    }
-                }
-                Data::Row(headings, cells) => {
-                    set.add_flat(index, headings.iter().map(String::as_str).zip(cells.iter().map(Into::into)))
-                }
-                Data::Pairs(text) => logfmt::add(&mut set, index, text),
-                Data::Yaml(text) => yaml::add(&mut set, index, text),
-                Data::Heading | Data::Text => {}
-            }
-        }
+        let (places, units): (Vec<_>, Vec<_>) = units.into_iter().unzip();
         let others = out.iter().filter(|entry| entry.kind == Kind::Bare && !entry.line.is_blank()).count();
-        let own_lines: usize = units.iter().map(|(_, unit)| unit.lines.len().max(unit.origins.len())).sum();
-        let is_table = units.iter().any(|(_, unit)| matches!(unit.data, Data::Row(..) | Data::Text));
-        let setting = match () {
-            () if is_table => Setting::Alone,
-            () if self.is_in_log || others > own_lines.max(3) => Setting::InLog,
-            () if units.iter().all(|(_, unit)| matches!(unit.data, Data::Pairs(_) | Data::Yaml(_))) => {
-                Setting::Readable
-            }
-            () => Setting::Alone,
+        let own_lines: usize = units.iter().map(|unit| unit.lines.len().max(unit.origins.len())).sum();
+        let is_table = units.iter().any(|unit| matches!(unit.data, Data::Row(..) | Data::Text));
+        let setting = if !is_table && (self.is_in_log || others > own_lines.max(3)) {
+            Setting::InLog
+        } else if units.iter().all(|unit| matches!(unit.data, Data::Pairs(_) | Data::Yaml(_))) {
+            Setting::Readable
+        } else {
+            Setting::Alone
         };
-        let layout = Layout::infer(&set, &mut self.memory, setting, notes);
-        for (record, offset, content) in layout.iter().flat_map(|layout| layout.contents(&set)) {
-            let unit = &units[record.unit].1;
-            if !matches!(unit.data, Data::Json { extent: Extent { read_to: Some(end), .. }, .. } if offset < end) {
-                let entry = self.entries.make(content, unit.origin(record.offset), Kind::Record);
-                found[record.unit].get_or_insert_default().push(entry);
-            }
-        }
-        let has_log = layout.is_some();
-        if !has_log && is_table {
-            self.table = None;
-        }
-        drop(set);
-        let mut others = std::mem::take(out).into_iter();
-        let mut taken = 0;
-        for ((place, unit), entries) in units.into_iter().zip(found) {
+        let found = self.interpreter.interpret(&units, setting, notes);
+        self.table.take_if(|_| is_table && found.iter().all(Option::is_none));
+        let (mut others, mut taken) = (std::mem::take(out).into_iter(), 0);
+        for ((place, unit), entries) in places.into_iter().zip(units).zip(found) {
             out.extend(others.by_ref().take(place - std::mem::replace(&mut taken, place)));
-            let extent = if let Data::Json { extent, .. } = unit.data { extent } else { Extent::default() };
-            let is_frame = extent.read_to.is_some() || has_log && matches!(unit.data, Data::Heading);
-            let Some(entries) = entries.or(is_frame.then(Vec::new)) else {
-                self.document.take_if(|_| extent.is_partial);
+            if let Some(entries) = entries {
+                out.extend(entries);
+            } else {
+                self.document
+                    .take_if(|_| matches!(unit.data, Data::Json { extent: Extent { is_partial: true, .. }, .. }));
                 out.extend(unit.lines.into_iter().map(Entry::bare));
-                continue;
-            };
-            // The last of many records, each on its line, may just be still being written.
-            let is_much = entries.len() != 1 || entries[0].line.text.contains(&b'\n');
-            if let Some(line) = extent.breaks_at.filter(|_| is_much || unit.origins.len() > 1) {
-                notes.doubt("broken", || format!("the JSON breaks off on line {line}, so the log in it is incomplete"));
             }
-            out.extend(entries);
         }
         out.extend(others);
     }

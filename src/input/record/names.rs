@@ -28,7 +28,27 @@ pub fn message_rank(key: &str) -> usize {
 pub fn is_conversation(path: &str, key: &str) -> bool {
     const TURNS: &[&str] = &["prompt", "prompts", "completion", "question", "answer", "instruction", "generatedtext"];
     let is_in_turn = path.split('.').any(|part| matches!(part, "messages" | "choices" | "outputs"));
-    TURNS.iter().any(|turn| key.ends_with(turn)) || is_in_turn && matches!(key, "content" | "text")
+    TURNS.iter().any(|turn| key.ends_with(turn))
+        || matches!(key, "input" | "query" | "request" | "response" | "reply")
+        || is_in_turn && matches!(key, "content" | "text")
+}
+
+pub fn is_trace(key: &str) -> bool {
+    ["trace", "stack", "exc", "err"].iter().any(|word| key.contains(word))
+}
+
+/// The value with which a field says that its record is only part of a line.
+pub fn partial_mark(key: &str) -> Option<&'static str> {
+    match key {
+        "p" | "logtag" => Some("P"),
+        "containerpartialmessage" => Some("true"),
+        "partiallast" => Some("false"),
+        _ => None,
+    }
+}
+
+pub fn is_time(key: &str) -> bool {
+    key.contains("time") || key.contains("date") || matches!(key, "ts" | "t" | "dt") || key.ends_with("edat")
 }
 
 /// The time at which a line was collected, which may be long after it was written.
@@ -39,15 +59,10 @@ pub fn is_collection_time(key: &str) -> bool {
 /// Whether an object with these keys is a Kubernetes object, Docker's description of a container,
 /// or an API's answer. Those quote messages, even tracebacks, but have readers of their own.
 pub fn describes(has: impl Fn(&str) -> bool, keys: usize) -> bool {
-    let is_kubernetes =
-        has("kind") && ["apiVersion", "metadata", "spec", "status"].into_iter().any(&has) && !has("message")
-            || has("apiVersion") && has("kind");
-    is_kubernetes
-        || has("HostConfig")
-        || has("State") && has("Id")
-        || has("ExitCode") && has("OOMKilled")
-        || has("error") && keys == 1
-        || has("object") && (has("code") || has("model"))
+    let is_kubernetes = has("kind") && (has("apiVersion") || !has("message") && (has("spec") || has("status")));
+    let is_container = has("HostConfig") || has("State") && has("Id") || has("ExitCode") && has("OOMKilled");
+    let is_answer = has("error") && keys == 1 || has("object") && (has("code") || has("model"));
+    is_kubernetes || is_container || is_answer
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// Data whose keys are all different has no columns to speak of.
 const MOST_COLUMNS: usize = 2048;
@@ -22,15 +23,15 @@ pub struct Record<'a> {
     pub offset: usize,
     /// The record whose array it is in, and whose fields hold for it too.
     pub parent: Option<usize>,
-    pub fields: Vec<Field<'a>>,
+    pub fields: SmallVec<[Field<'a>; 1]>,
 }
 
 pub struct Field<'a> {
     pub column: usize,
     pub offset: usize,
     pub value: Cow<'a, str>,
-    /// It is the message of a program's own [JSON logging](super::logging).
-    pub is_logged: bool,
+    /// For the message of a program's own [JSON logging](super::logging), the plain lines that it stands for.
+    pub logged: Option<String>,
 }
 
 impl<'a> Set<'a> {
@@ -52,14 +53,14 @@ impl<'a> Set<'a> {
     }
 
     pub fn begin(&mut self, unit: usize, offset: usize, parent: Option<usize>) -> usize {
-        self.records.push(Record { unit, offset, parent, fields: Vec::new() });
+        self.records.push(Record { unit, offset, parent, fields: SmallVec::new() });
         self.records.len() - 1
     }
 
     pub fn add_flat<'k>(&mut self, unit: usize, fields: impl Iterator<Item = (&'k str, Cow<'a, str>)>) {
         let record = self.begin(unit, 0, None);
         for (offset, (key, value)) in fields.enumerate() {
-            let field = self.column(0, key).map(|column| Field { column, offset, value, is_logged: false });
+            let field = self.column(0, key).map(|column| Field { column, offset, value, logged: None });
             self.records[record].fields.extend(field);
         }
     }

@@ -1,4 +1,4 @@
-//! CSV, with commas, semicolons or tabs. It is fed a line at a time, and most logs that are tried
+//! CSV, with commas, semicolons, tabs or bars. It is fed a line at a time, and most logs that are tried
 //! turn out to be no table, neither of which suits the `csv` crate's reader.
 
 use std::rc::Rc;
@@ -75,7 +75,7 @@ impl Table {
     pub fn find(lines: &[Line<'_>]) -> Option<(usize, Self)> {
         let starts = (0..lines.len().min(HEADER_WITHIN))
             .take_while(|&index| index == 0 || start::of(&lines[index - 1].text).is_none_or(|start| !start.is_sure()));
-        let tried = starts.flat_map(|index| [b',', b';', b'\t'].map(|delimiter| (index, delimiter)));
+        let tried = starts.flat_map(|index| [b',', b';', b'\t', b'|'].map(|delimiter| (index, delimiter)));
         let found: Vec<_> = tried
             .filter_map(|(index, delimiter)| Some((index, Self::starting(&lines[index..], delimiter, index == 0)?)))
             .collect();
@@ -108,8 +108,8 @@ impl Table {
         let named = first.iter().filter(|cell| !cell.is_empty()).count();
         let has_header = first.iter().all(is_heading)
             && (named > 1 || first.iter().any(|cell| names::message_rank(&names::key(cell)) > 0));
-        // Without a header, cells between tabs are a prefix.
-        let may_lack_header = is_first && first.len() > 1 && delimiter != b'\t';
+        // Without a header, cells between tabs or bars are a prefix.
+        let may_lack_header = is_first && first.len() > 1 && b",;".contains(&delimiter);
         let time = first.iter().position(|cell| time::whole(cell.as_bytes()).is_some());
         if !(has_header || may_lack_header && time.is_some()) {
             return None;
@@ -118,13 +118,21 @@ impl Table {
         let is_text = |cells: &Vec<String>| {
             let spaced = cells.iter().skip(1).filter(|cell| cell.starts_with(' ')).count();
             let is_split_time = |[before, after]: &[String; 2]| {
-                matches!(after.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b' ' | b'\t' | b']', ..])
+                matches!(after.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', ..])
+                    && after.contains([' ', '\t', ']'])
+                    && matches!(before.as_bytes(), [.., b':', _, _])
                     && time::within(before.as_bytes(), before.len()).is_some()
             };
             let lacks_time = !has_header && time.is_some_and(|column| time::whole(cells[column].as_bytes()).is_none());
             spaced > 1 || lacks_time || delimiter == b',' && cells.array_windows().any(is_split_time)
         };
         let body = &lines[usize::from(has_header)..];
+        // A heading such as `Logs` above plain text makes no table of one column.
+        if first.len() == 1
+            && !(is_first && body.iter().any(|line| matches!(significant(&line.text), [b'"', .., b'"'])))
+        {
+            return None;
+        }
         let read = |has_quoting| {
             let mut row = Row::new(delimiter, has_quoting);
             let rows =
@@ -132,7 +140,7 @@ impl Table {
             let (fitting, others): (Vec<_>, Vec<_>) =
                 rows.take(ROWS_TRIED).partition(|cells| cells.len() == first.len() && !is_text(cells));
             let is_strange = |cells: &&Vec<String>| has_quoting && delimiter != b'\t' || cells.len() < first.len();
-            let is_table = !fitting.is_empty()
+            let is_table = fitting.len() > usize::from(!has_header && !text.ends_with(b"\""))
                 && others.iter().filter(is_strange).count() <= (fitting.len() / 4).max(usize::from(has_header));
             is_table.then_some((fitting, has_quoting))
         };

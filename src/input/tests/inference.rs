@@ -58,6 +58,7 @@ fn a_prefix_keeps_sources_apart_however_late_it_starts() {
     let build = "Collecting a package from the index\n".repeat(2 * BUFFER / 36);
     let pods = each(|_, line| format!("llm-0 vllm {line}\nllm-1 vllm INFO:     200 OK\n")).concat();
     let lines = texts(&[&*build, &pods.repeat(40), &build].concat());
+    assert_eq!(texts(&[build.as_str(), &pods].concat()).pop().unwrap(), "llm-1/vllm|INFO:     200 OK");
     for (name, count) in
         [("llm-0/vllm|", 200), ("llm-1/vllm|INFO:     200 OK", 200), ("|Collecting", 4 * BUFFER / 36 - 1)]
     {
@@ -109,6 +110,11 @@ fn records_of_any_shape_give_their_lines() {
     }]});
     let forms = [
         (json!({"logs": CRASH.join("\n")}).to_string(), ""),
+        (CRASH.join("\\n").replace('"', "\\\""), ""),
+        (
+            each(|_, line| json!({"asctime": "08:00:00", "levelname": "INFO", "message": line}).to_string()).join("\n"),
+            "",
+        ),
         (format!("{:#}", json!({"a": {"b": CRASH}})), ""),
         (json!({"rows": list(|n, line| json!([1_778_486_400 + n, line, "some note"]))}).to_string(), ""),
         (otlp.to_string(), "p"),
@@ -147,6 +153,11 @@ fn data_that_holds_no_log_is_read_as_the_text_it_is() {
     }
     unchanged(&format!("{}\n{}\n", CRASH[0], serde_json::json!({"time": "2026-05-11T08:00:00Z", "text": crash})));
     unchanged("timestamp,name,memory\n2026/05/11 08:00:00,A100,1 MiB\n2026/05/11 08:00:01,A100,2 MiB\n");
+    unchanged("Logs\n\"a\" was said\nand then b\n");
+    let served = |n, more| {
+        serde_json::json!({"time": "08:00:00", "msg": format!("served {n} times"), "upload": more}).to_string()
+    };
+    assert_eq!(texts(&[served(1, "a b"), served(2, &crash)].join("\n")), ["|served 1 times", "|served 2 times"]);
     unchanged("---\napiVersion: v1\nkind: Pod\n---\nmodel: a b\n");
 }
 
@@ -159,6 +170,7 @@ fn what_is_ambiguous_or_cut_is_said() {
     for (input, cause) in [
         (&*two, "both `a` and `b` could hold"),
         (cut_json, "the JSON breaks off"),
+        ("{\"logs\": \"INFO:     up\",}", "is not valid"),
         (cut_csv, "ends inside a quoted cell"),
     ] {
         assert!(is_damaged(input) && texts(input).last().unwrap().contains(cause), "{:?}", texts(input));

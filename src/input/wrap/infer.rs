@@ -12,7 +12,7 @@ use crate::input::line::Line;
 use crate::input::start::{self, Start};
 
 const WIDTHS: RangeInclusive<usize> = 30..=500;
-const FEW_ROWS: usize = 200;
+const FEW_ROWS: usize = 64;
 const USUAL_WIDTHS: [usize; 6] = [80, 100, 120, 132, 160, 200];
 
 /// Unless the rows are the first of their source, it takes more, since there are many chances to err.
@@ -49,6 +49,14 @@ fn measured(rows: &[Line<'_>], is_first: bool, measure: Option<usize>) -> Option
         row.text.len() + 12 > width && start::of(&next.text).is_none_or(|start| start == Start::Exception)
     };
     rows.array_windows().any(may_be_cut).then_some(())?;
+    let is_wider = |row: &&[u8]| {
+        measure.is_none()
+            && row.len() > width
+            && !is_simple(row)
+            && widths(row.trim_ascii_end()).iter().all(|&other| other > width)
+    };
+    let wider = wider + texts().filter(is_wider).take(count / 4 + 1).count();
+    (4 * wider <= count).then_some(())?;
     let near: usize = counts[width - 12..width - 1].iter().sum();
     let hides_spaces = is_padded || !texts().any(|row| row.len() + 12 > width && row.ends_with(b" ") && is_simple(row));
     // The widest rows may all have lost a space.
@@ -68,14 +76,10 @@ fn measured(rows: &[Line<'_>], is_first: bool, measure: Option<usize>) -> Option
     if evidence.cuts.len() <= evidence.ends.len() {
         return None;
     }
-    let wider = wider
-        + texts()
-            .filter(|row| {
-                row.len() > width && !is_simple(row) && widths(row.trim_ascii_end()).iter().all(|&other| other > width)
-            })
-            .count();
-    let weight = evidence.cuts.values().sum::<usize>() + 2 * usize::from(USUAL_WIDTHS.contains(&width));
-    (weight >= if wider == 0 && is_first { 4 } else { 16 } && 4 * wider <= count).then_some(screen)
+    let weight = evidence.cuts.values().sum::<usize>()
+        + 2 * usize::from(USUAL_WIDTHS.contains(&width))
+        + usize::from(evidence.cuts.len() > 1);
+    (weight >= if wider == 0 && is_first { 4 } else { 16 }).then_some(screen)
 }
 
 /// The rows that had no room for more, by how they end, so that a line that repeats counts once.

@@ -89,6 +89,10 @@ impl Screen {
         if next.is_empty() || has_same_prefix || next.len() >= size_of::<Opening>() && self.openings.contains(&its) {
             return true;
         }
+        let behind = |text| start::find(text).filter(|(at, start)| *at > 0 && start.is_sure()).map(|(at, _)| at);
+        if behind(next).is_some_and(|at| behind(line).is_some_and(|ours| at.abs_diff(ours) <= 2)) {
+            return true;
+        }
         let is_behind_prefix =
             || start::find(line).is_some_and(|(_, start)| start == Start::Own) && start::in_traceback(line).is_none();
         let row = self.content(row);

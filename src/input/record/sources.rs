@@ -1,0 +1,81 @@
+//! Infers which fields of some records tell their sources apart.
+
+use super::column::Column;
+use super::names::{self, Source};
+use super::set::{Record, Set};
+use crate::input::{field, time};
+
+const RECORDS_TRIED: usize = 2000;
+
+/// Where the fields' names mislead. They are kept by name, so that they hold for later windows.
+#[derive(Default)]
+pub struct Exceptions {
+    /// These tell sources apart, though their names do not say so.
+    added: Vec<String>,
+    /// These do not, though their names do.
+    barred: Vec<String>,
+}
+
+pub struct Sources {
+    /// By column.
+    named: Vec<Option<Source>>,
+    added: Vec<usize>,
+}
+
+impl Exceptions {
+    pub fn infer<'a>(set: &Set<'a>, columns: &[Column<'_, 'a>], message: &Column<'_, 'a>) -> Self {
+        let records = &message.values[..message.values.len().min(RECORDS_TRIED)];
+        let (mut exceptions, mut telling) = (Self::default(), Vec::new());
+        for column in columns.iter().filter(|column| column.index != message.index && !column.values.is_empty()) {
+            let source = names::source(&column.key);
+            let is_name = |value: &[u8]| field::is_name(value) && (source.is_some() || is_like_pod(value));
+            let has_names = column.sample().all(|value| value.is_empty() || is_name(value.as_bytes()));
+            let value = |record| set.value(record, column.index).unwrap_or("").as_bytes();
+            let lines =
+                || records.iter().map(|(record, text)| (value(record), text.value.as_bytes())).collect::<Vec<_>>();
+            if has_names && field::tells_sources_apart(&lines(), source.is_some()) {
+                telling.extend(records.iter().all(|(record, _)| !value(record).is_empty()).then_some(column.name));
+            } else if matches!(source, Some(Source::Other(_))) && column.key != "syslogidentifier" {
+                exceptions.barred.push(column.name.to_owned());
+            }
+        }
+        let count = |exceptions: &Self| {
+            let sources = exceptions.sources(columns, &[message.index]);
+            let names: Vec<_> = records.iter().map(|(record, _)| sources.name(set, record)).collect();
+            field::distinct(names.iter().map(String::as_bytes))
+        };
+        let mut most = count(&exceptions);
+        for name in telling.into_iter().take(16) {
+            exceptions.added.push(name.to_owned());
+            match count(&exceptions) {
+                more if more > most => most = more,
+                _ => _ = exceptions.added.pop(),
+            }
+        }
+        exceptions
+    }
+
+    pub fn sources(&self, columns: &[Column<'_, '_>], messages: &[usize]) -> Sources {
+        let is_in = |names: &[String], column: &Column<'_, '_>| names.iter().any(|name| name == column.name);
+        let is_usable = |column: &Column<'_, '_>| !is_in(&self.barred, column) && !messages.contains(&column.index);
+        Sources {
+            named: columns.iter().map(|column| names::source(&column.key).filter(|_| is_usable(column))).collect(),
+            added: columns.iter().filter(|column| is_in(&self.added, column)).map(|column| column.index).collect(),
+        }
+    }
+}
+
+impl Sources {
+    pub fn name<'a>(&self, set: &Set<'a>, record: &Record<'a>) -> String {
+        let labels = set.fields_of(record).filter_map(|field| Some((self.named[field.column]?, &*field.value)));
+        let mut name = names::name_of(labels);
+        for more in self.added.iter().filter_map(|&column| set.value(record, column)) {
+            name.extend([if name.is_empty() { "" } else { "/" }, more]);
+        }
+        name
+    }
+}
+
+fn is_like_pod(value: &[u8]) -> bool {
+    field::is_identifier(value) && value.iter().any(|byte| b"-/_".contains(byte)) && time::whole(value).is_none()
+}
