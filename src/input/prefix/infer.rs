@@ -135,7 +135,7 @@ fn may_end_at(table: &Table<'_>, slot: usize, shorter: Option<&Table<'_>>) -> bo
     }
     let first_words = table.rows.iter().map(|row| first_word(row.text));
     let is_before_json = table.tenths(|row| row.text.trim_ascii_start().starts_with(b"{\"")) >= 9;
-    let is_before_variety = rows > 1 && is_before_json || rows > 1 && 2 * field::distinct(first_words) > rows.min(16);
+    let is_before_variety = rows > 1 && (is_before_json || 2 * field::distinct(first_words) > rows.min(16));
     match table.slots[slot] {
         Slot::Mark('>' | '#') if table.slots.iter().all(|other| *other == table.slots[0]) => {
             rows > 3 && is_before_variety

@@ -1,6 +1,12 @@
 //! Every log of the corpus gets the same diagnosis in every envelope and encoding.
 
-use std::{fs, io::Write, path::Path};
+mod generated;
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -157,6 +163,14 @@ fn xz(data: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn corpus() -> Vec<PathBuf> {
+    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).into_iter();
+    let logs: Vec<_> =
+        files.map(|file| file.unwrap().into_path()).filter(|path| path.extension() == Some("log".as_ref())).collect();
+    assert!(!logs.is_empty());
+    logs
+}
+
 /// The root's rule, and the changes of each fix.
 type Advice = (String, Vec<Vec<Change>>);
 
@@ -171,10 +185,7 @@ fn verdict(catalogue: &Catalogue, data: &[u8]) -> Result<(Outcome, Option<Advice
 
 #[test]
 fn the_carrier_does_not_change_the_diagnosis() {
-    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).into_iter();
-    let logs: Vec<_> =
-        files.map(|file| file.unwrap().into_path()).filter(|path| path.extension() == Some("log".as_ref())).collect();
-    assert!(!logs.is_empty());
+    let logs = corpus();
     let catalogue = Catalogue::builtin();
     let differences = logs.par_iter().flat_map_iter(|path| {
         let log = encoding_rs::UTF_8.decode(&fs::read(path).unwrap()).0.into_owned();

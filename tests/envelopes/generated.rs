@@ -1,6 +1,6 @@
 //! Every log of the corpus keeps its verdict in forms that are made up at random, and so can have no name.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -141,10 +141,7 @@ fn verdict(catalogue: &Catalogue, text: &str) -> (Outcome, Option<(String, Strin
 fn a_log_keeps_its_verdict_in_any_form() {
     type Form = fn(&mut Rng, &[&str]) -> String;
     const KINDS: [Form; 4] = [prefixed, as_json, as_csv, wrapped];
-    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")).into_iter();
-    let logs: Vec<_> =
-        files.map(|file| file.unwrap().into_path()).filter(|path| path.extension() == Some("log".as_ref())).collect();
-    assert!(!logs.is_empty());
+    let logs = super::corpus();
     let catalogue = Catalogue::builtin();
     let differences = logs.par_iter().flat_map_iter(|path| {
         let log = encoding_rs::UTF_8.decode(&fs::read(path).unwrap()).0.into_owned();
