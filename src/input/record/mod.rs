@@ -110,7 +110,7 @@ impl Records {
         if !units.is_empty() {
             self.interpret(units, notes, out);
         } else if let (true, [Entry { line, kind: kind @ Kind::Bare, .. }]) = (is_whole, &mut out[..])
-            && let Some(text) = escaped::unescape(&line.text)
+            && let Some(text) = table::with_newlines(&line.text).or_else(|| escaped::unescape(&line.text))
         {
             (line.text, *kind) = (text.into(), Kind::Record);
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Data, MAX_RECORD, Unit, names};
 use crate::input::layer::significant;
-use crate::input::line::Line;
+use crate::input::line::{Line, Origin};
 use crate::input::notes::Notes;
 use crate::input::{start, time, to_text};
 
@@ -224,4 +224,11 @@ impl Table {
         };
         Unit { data, lines, origins: Vec::new() }
     }
+}
+
+/// A table whose rows end in a carriage return alone, as Excel for Mac saves one, with newlines in their place.
+pub fn with_newlines(text: &[u8]) -> Option<Vec<u8>> {
+    let rows = text.split(|&byte| byte == b'\r').take(HEADER_WITHIN + ROWS_TRIED);
+    Table::find(&rows.map(|row| Line::new(row, Origin::default())).collect::<Vec<_>>())?;
+    Some(text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect())
 }

@@ -118,6 +118,7 @@ fn records_of_any_shape_give_their_lines() {
         (format!("{:#}", json!({"a": {"b": CRASH}})), ""),
         (json!({"rows": list(|n, line| json!([1_778_486_400 + n, line, "some note"]))}).to_string(), ""),
         (otlp.to_string(), "p"),
+        (format!("n\tline\r{}", each(|n, line| format!("{n}\t{line}\r")).concat()), ""),
         (each(|_, line| json!({"q": json!({"z": line}).to_string()}).to_string()).join("\n"), ""),
         // Fluent Bit's stock parser for CRI.
         (each(|_, line| json!({"stream": "stderr", "logtag": "F", "message": line}).to_string()).join("\n"), ""),
