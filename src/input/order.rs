@@ -56,6 +56,8 @@ struct Evidence {
     /// Of the entries whose times tie, or that have none.
     text: Votes,
 
+    /// How often the programs' own clocks run back.
+    clock_falls: usize,
     has_times: bool,
 }
 
@@ -94,7 +96,9 @@ impl Evidence {
                 _ => {}
             }
             if let Some(Time { at, .. }) = time::within(&entry.line.text, CLOCK_WITHIN) {
-                evidence.text.add(last.clock.replace(at).map_or(Ordering::Equal, |last| last.cmp(&at)), 1);
+                let ordering = last.clock.replace(at).map_or(Ordering::Equal, |last| last.cmp(&at));
+                evidence.text.add(ordering, 1);
+                evidence.clock_falls += usize::from(ordering.is_gt());
             }
         }
         evidence
@@ -102,11 +106,14 @@ impl Evidence {
 
     fn runs_forwards(&self, entries: &[Entry<'_>]) -> bool {
         let Votes { forwards, backwards } = self.times;
+        let is_export = entries.iter().any(|entry| entry.kind == Kind::Record);
         if !self.has_times {
-            return self.text.backwards < 4 || 8 * self.text.forwards > self.text.backwards;
+            // Where ranks write at once, a frame comes before a header in plain text too.
+            let is_told = self.text.backwards >= 4 && (is_export || self.clock_falls > 1);
+            return !is_told || 8 * self.text.forwards > self.text.backwards;
         }
         // A runtime stamps its two streams apart, so their times cross now and then. A store's do not.
-        let is_export = entries.iter().any(|entry| entry.kind == Kind::Record);
+
         let is_sorted = if is_export { backwards == 0 } else { backwards <= (forwards / 4).max(forwards.min(2)) };
         is_sorted && self.text.is_backwards().map_or(forwards > 0, |is_backwards| !is_backwards)
     }

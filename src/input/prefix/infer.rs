@@ -141,21 +141,25 @@ fn may_end_at(table: &Table<'_>, slot: usize, shorter: Option<&Table<'_>>) -> bo
             rows > 3 && is_before_variety
         }
         Slot::Mark(':') if rows > 2 && is_before_json && slot < 4 => true,
+        // In `epoch 3 | loss 0.5`, what stands before the bar is the message.
         Slot::Mark('|') => {
-            slot > 0
-                && (shorter.is_some() || rows > 1)
-                && !table.rows.iter().all(|row| row.text.contains(&b'|'))
-                && slot < 12
+            let unexplained = slot - shorter.map_or(0, |shorter| shorter.slots.len());
+            let is_name = unexplained == 1 || unexplained == 2 && table.mostly(slot - 1, field::is_channel);
+            follows_prefix || is_name && is_before_variety && !table.rows.iter().all(|row| row.text.contains(&b'|'))
         }
         Slot::Mark(':' | '-' | '>') => follows_prefix,
         mark @ Slot::Mark(_) => mark.is_bar() && slot < 2,
         _ if table.tenths(|row| row.text.starts_with(b",") || row.text.starts_with(b";")) > 5 => false,
-        _ if table.is_time(slot) => slot == 0 || slot < 5 && (follows_prefix || is_before_variety),
+        _ if table.is_time(slot) => {
+            let follows_cells = table.slots[..slot].iter().all(|before| *before == Slot::Cell);
+            slot < 5 && (follows_cells || follows_prefix || is_before_variety)
+        }
         _ if slot == 0 && table.is_counter(slot) => true,
-        Slot::Cell => slot > 0 || table.mostly(slot, field::is_number),
+        Slot::Cell if slot == 0 => table.mostly(slot, field::is_number),
+        Slot::Cell => is_before_variety || follows_prefix && table.mostly(slot, |value| !value.contains(&b' ')),
         _ if table.mostly(slot, field::is_channel) => follows_prefix,
         Slot::Group(b'[', _) if table.mostly(slot, |value| value.len() > 8 && field::is_identifier(value)) => {
-            follows_prefix || slot == 0
+            follows_prefix || slot == 0 && table.mostly(slot, |value| value.contains(&b'-'))
         }
         _ if !is_before_variety || table.tenths(|row| row.text.starts_with(b" ") || row.text.starts_with(b":")) < 9 => {
             false
@@ -181,7 +185,9 @@ fn has_indentation(table: &Table<'_>) -> bool {
         || is_level
         || table.mostly(last, field::is_number)
         || field::distinct(table.column(last)) == 1;
-    let gaps = table.rows.iter().filter(|row| has_text(row.text)).map(|row| template::spaces(row.text));
+    // Nor is that of a number.
+    let is_text = |row: &&Row<'_>| has_text(row.text) && !row.text.trim_ascii_start()[0].is_ascii_digit();
+    let gaps = table.rows.iter().filter(is_text).map(|row| template::spaces(row.text));
     let least = gaps.clone().min().unwrap_or(0);
     let is_indented = |gap: usize| matches!(gap - least, 2 | 4 | 6 | 8) && (!is_level || gap - least > 2);
     is_even && (least <= 1 || is_level) && gaps.clone().any(is_indented)

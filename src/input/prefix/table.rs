@@ -103,7 +103,9 @@ impl<'a> Table<'a> {
         let [ref before @ .., Slot::Word, Slot::Mark(':')] = self.slots[..] else { return Some(self) };
         let slot = before.len();
         let stands_alone = |row: &Row<'_>| row.line[..row.fields[slot].start].last().is_none_or(|&byte| byte <= b' ');
-        if !(self.mostly(slot, field::is_number) && self.rows.iter().all(stands_alone)) || self.is_counter(slot) {
+        if !(self.mostly(slot, field::is_number) && self.rows.iter().all(stands_alone))
+            || self.rows.len() > 3 && self.is_counter(slot)
+        {
             return Some(self);
         }
         (!before.is_empty()).then(|| Self::new(before.to_vec(), lines))

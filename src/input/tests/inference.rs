@@ -80,6 +80,16 @@ fn what_the_parser_reads_and_what_merely_repeats_is_left_on() {
         unchanged(&each(|_, line| format!("{prefix}{line}\n")).concat().repeat(3));
     }
     unchanged(&(1..40).map(|n| format!("step {n} loss 0.{n}\n")).collect::<String>());
+    let progress: [fn(usize) -> String; 4] = [
+        |n| format!("step {n:4} loss 0.5\n"),
+        |n| format!("epoch {n}/999 | lr 0.001 | loss 0.5\n"),
+        |n| format!("[2026-03-02 10:00:00] epoch {n} | loss 0.5\n"),
+        |n| format!("Epoch {n}\tloss 0.5\taccuracy 0.9\n"),
+    ];
+    for line in progress {
+        unchanged(&line(1));
+        unchanged(&[1, 10, 100, 1000].map(line).concat());
+    }
     unchanged(&(1..9).map(|n| format!("Retry {n}: ConnectionError: refused\n")).collect::<String>());
     unchanged("2025-01-02 03:04:05,123 - app - INFO - up\n2025-01-02 03:04:06,123 - app - ERROR - down, for good\n");
     unchanged("sbatch: error: invalid partition\nsbatch: error: Batch job submission failed\nsbatch: giving up\n");
@@ -92,6 +102,7 @@ fn a_log_runs_as_its_times_do_and_where_they_tie_as_its_text_does() {
     let in_order = |container| [crash_in(container), vec![REORDERED.to_owned()]].concat();
     assert_eq!(texts(&reversed(each(|n, line| format!("May 11 08:00:0{n} node llm[1]: {line}")))), in_order("llm"));
     assert_eq!(texts(&reversed(each(|_, line| format!("May 11 08:00:00 node llm[1]: {line}")))), in_order("llm"));
+    unchanged("  File \"a.py\", line 1, in f\nTraceback (most recent call last):\n    g()\n");
     // Sorted on whole seconds, newest first, by a sort that keeps ties as they were.
     let mut rows = each(|n, line| format!("\n11.05.2026 08:00:0{}\t{line}", n.min(1)));
     rows.rotate_left(1);

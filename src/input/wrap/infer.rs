@@ -110,6 +110,11 @@ impl Evidence {
             {
                 continue;
             }
+            // Indentation and columns say nothing, though a wrapped line may have them.
+            let has_columns = |row: &[u8]| memchr::memmem::find(row.trim_ascii(), b"      ").is_some();
+            if next.text.starts_with(b"  ") && first.is_none() || has_columns(text) && has_columns(&next.text) {
+                continue;
+            }
             let ending = opening(&text[text.len() - size_of::<Opening>()..]);
             // A mail or an issue puts its quotation mark before each whole line.
             let is_quoted = text.starts_with(b"> ") && next.text.starts_with(b"> ");
@@ -121,7 +126,7 @@ impl Evidence {
                 continue;
             }
             // Hardly any line starts with one space.
-            let is_spaced = matches!(*next.text, [b' ', b'!'..=b'~', ..]);
+            let is_spaced = !text.ends_with(b".") && matches!(*next.text, [b' ', b'!'..=b'~', ..]);
             let closes = |&[open, close]: &[u8; 2]| {
                 let count = |text: &[u8], mark| memchr::memchr_iter(mark, text).count();
                 count(text, open) > count(text, close) && count(&next.text, close) > count(&next.text, open)
