@@ -145,7 +145,10 @@ fn may_end_at(table: &Table<'_>, slot: usize, shorter: Option<&Table<'_>>) -> bo
         Slot::Mark('|') => {
             let unexplained = slot - shorter.map_or(0, |shorter| shorter.slots.len());
             let is_name = unexplained == 1 || unexplained == 2 && table.mostly(slot - 1, field::is_channel);
-            follows_prefix || is_name && is_before_variety && !table.rows.iter().all(|row| row.text.contains(&b'|'))
+            let is_code = unexplained == 1 && !table.mostly(slot - 1, is_prose) && table.slots[slot - 1] == Slot::Word;
+            follows_prefix
+                || is_code
+                || is_name && is_before_variety && !table.rows.iter().all(|row| row.text.contains(&b'|'))
         }
         Slot::Mark(':' | '-' | '>') => follows_prefix,
         mark @ Slot::Mark(_) => mark.is_bar() && slot < 2,

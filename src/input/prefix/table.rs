@@ -140,8 +140,8 @@ impl<'a> Table<'a> {
         let sources: Vec<_> = slots().filter(|&slot| self.is_source(slot)).collect();
         // A name that tells nothing apart would only part these lines from those that lack it.
         let is_single = sources.iter().all(|&slot| field::distinct(self.column(slot)) == 1);
-        let is_telling =
-            self.rows.len() == lines.len() && sources.iter().any(|&slot| self.mostly(slot, field::is_identifier));
+        let is_telling = self.rows.len() == lines.len()
+            && sources.iter().any(|&slot| self.slots[slot] == Slot::Cell || self.mostly(slot, field::is_identifier));
         let mut prefix = Prefix {
             may_stay: self.slots.len() == 1 && self.tenths(|row| plain::after_time(row.line).is_some()) == 10,
             gap: self.gap(),
