@@ -159,7 +159,9 @@ fn a_failure_stands_before_any_trailing_output() {
 
 #[test]
 fn no_log_in_a_prompt_changes_a_report_or_is_printed() {
-    const RECORDS: [&str; 6] = [
+    const RECORDS: [&str; 8] = [
+        "RequestOutput(request_id=0, outputs=[CompletionOutput(index=0, text='#')])",
+        "validation error: [{'type': 'missing', 'input': '#'}]",
         "Received request cmpl-1: prompt: '#', params: SamplingParams(n=1), lora_request: None.",
         "Received request cmpl-1: params: SamplingParams(stop=['#']), lora_request: None.",
         "Request cmpl-1 details: prompt: '#', prompt_token_ids: None, prompt_embeds shape: None.",
@@ -180,7 +182,7 @@ fn no_log_in_a_prompt_changes_a_report_or_is_printed() {
                     format!("(APIServer pid=7) INFO 03-02 10:00:00 [logger.py:9] {}\n", record.replace('#', prompt));
                 diagnose(&catalogue, case, &[&before.concat(), line.as_bytes(), &after.concat()].concat(), true)
             };
-            assert_eq!(with(&prompt), with("hello"), "{} quoted in {}", quoted.name, case.name);
+            assert_eq!(with(&prompt), with("hello, how are you?"), "{} quoted in {}", quoted.name, case.name);
         }
     });
 }

@@ -112,6 +112,35 @@ fn a_shutdown_excuses_only_those_that_were_asked_to_stop() {
 }
 
 #[test]
+fn a_stop_does_not_excuse_a_job_that_has_gone_on_since() {
+    let interrupted = [STEPS, &uncaught("KeyboardInterrupt")].concat();
+    assert_eq!(outcome(&[&interrupted, "Killed\n"]), Outcome::Ok);
+    for end in ["Killed\n", "Segmentation fault\n", "srun: error: gpu-1: task 0: Exited with exit code 1\n"] {
+        assert_eq!(outcome(&[&interrupted, STEPS, end]), Outcome::Failed, "{end}");
+    }
+}
+
+#[test]
+fn composes_own_stop_excuses_the_kill_that_follows() {
+    let serving = format!("llm-1  | {READY}");
+    let (stopping, killed) = ("Gracefully stopping... (press Ctrl+C again to force)\n", "llm-1 exited with code 137\n");
+    assert_eq!(outcome(&[&serving, stopping, killed]), Outcome::Ok);
+    assert_eq!(outcome(&[&serving, killed, stopping]), Outcome::Failed);
+}
+
+#[test]
+fn only_steps_that_cannot_be_buffered_show_that_a_likely_death_was_survived() {
+    let logged_steps: String = STEPS.lines().map(|step| format!("2026-03-02 10:00:09 INFO {step}\n")).collect();
+    let child = traceback("", "_bootstrap", "KeyError: 1");
+    let in_module = format!("2026-03-02 10:00:01 ERROR bad batch\n{}", uncaught("KeyError: 1"));
+    for error in [&child, &in_module, "2026-03-02 10:00:01 CRITICAL loss is NaN, aborting\n"] {
+        assert_eq!(outcome(&[STEPS, error, STEPS]), Outcome::Failed, "{error}");
+        assert_eq!(outcome(&[STEPS, error, &logged_steps]), Outcome::Ok, "{error}");
+    }
+    assert_eq!(blamed(&[STEPS, &uncaught("KeyError: 1"), STEPS, &uncaught(DISK)]), DISK);
+}
+
+#[test]
 fn a_start_that_dies_before_its_banner_has_none_of_the_stopped_runs_settings() {
     let given = "(APIServer pid=7) INFO 03-02 10:00:00 [utils.py:1] non-default args: {'max_model_len': 8192}\n";
     let refused = "vllm: error: unrecognized arguments: --max-model-length 8192\n";
@@ -146,6 +175,9 @@ fn an_exit_status_counts_whoever_reports_it() {
         "llm-1 exited with code 3",
         "srun: error: gpu-1: task 0: Exited with exit code 1",
         "[1]+  Exit 1                  vllm serve m",
+        "run.sh: line 3:  4021 Aborted                 vllm serve m",
+        "Bus error",
+        "Command exited with non-zero status 1",
         "[1]    4021 killed     vllm serve m",
         "run.sh: line 3:  4021 Aborted                 (core dumped) vllm serve m",
     ] {

@@ -37,8 +37,8 @@ impl<'k> Verdict<'k> {
             return None;
         }
         // A wait that someone gave up on with Ctrl-C was a stall all the same.
-        let end = run.shutdown.as_ref().map_or(run.end, |shutdown| shutdown.first - 1);
-        let last = self.log.last_lines().next().filter(|_| run.shutdown.is_none());
+        let end = run.final_shutdown().map_or(run.end, |shutdown| shutdown.first - 1);
+        let last = self.log.last_lines().next().filter(|_| run.final_shutdown().is_none());
         self.log.repeated_lines(knowledge, run.start, end).into_iter().chain(last).find_map(|line| {
             let rules = knowledge.best_first(Trigger::End).filter(|rule| rule.role != Role::Inconclusive);
             Finding::by_conditions(rules, &self.context, &self.subject(line))
@@ -48,11 +48,11 @@ impl<'k> Verdict<'k> {
     /// `ok` needs evidence that the program came up, finished or was asked to stop.
     pub(super) fn find_doubt(&self) -> Option<Doubt> {
         let (run, facts) = (&self.context.run, &self.context.deployment.facts);
-        let stopped = run.shutdown.as_ref().map_or(0, |shutdown| shutdown.last);
+        let stopped = run.final_shutdown().map_or(0, |shutdown| shutdown.last);
         let is_unresolved = |finding: &Finding<'k>| {
             let sighting = finding.sighting();
             let may_be_fatal = match finding.class {
-                Class::Stray => self.lines_after(sighting) <= AT_END,
+                Class::Stray => self.lines_after(sighting) <= AT_END && !run.has_finished(),
                 _ => self.claim_of(finding).is_some(),
             };
             may_be_fatal && run.signs.latest().max(stopped).max(run.exited) < sighting.last
@@ -64,9 +64,21 @@ impl<'k> Verdict<'k> {
             let is_progress = |line: &Sighting| observe::shows(self.context.knowledge(), line) == Shows::Progress;
             self.log.last_lines().next().is_some_and(|line| line.is_logged() || is_progress(&line))
         };
+        // vLLM logs a few lines before its banner.
+        let has_started_again = || {
+            let is_later = |line: Sighting| {
+                line.component.as_deref() == facts.get("stack")
+                    && run.final_shutdown().is_some_and(|shutdown| !shutdown.covers(&line))
+            };
+            stopped > 0
+                && run.is_server()
+                && run.end == self.log.lines
+                && self.log.last_lines().next().is_some_and(is_later)
+        };
         let mut open = self.indexed().filter(|(.., standing)| *standing == Standing::Open);
         match open.rfind(|(_, finding, _)| is_unresolved(finding)) {
             Some((index, ..)) if state != Some("running") => Some(Doubt::UnresolvedError(index)),
+            _ if has_started_again() => Some(Doubt::NoSignOfLife),
             _ if stopped > run.starting || run.is_up() || run.has_finished() => None,
             _ if state == Some("completed") || (is_ready && !run.is_server()) => None,
             _ if run.is_starting() && (run.is_server() || (run.phase.is_some() && ends_in_start_up())) => {
@@ -99,7 +111,7 @@ impl<'k> Verdict<'k> {
         let phase =
             scope.phase().filter(|phase| phase.running && matches!(last, Some(Shows::Progress | Shows::Answering)));
         match (phase, self.context.deployment.facts.get("container_state")) {
-            _ if run.shutdown.is_some() => format!("it was asked to stop{}", joined(" after")),
+            _ if run.final_shutdown().is_some() => format!("it was asked to stop{}", joined(" after")),
             _ if run.has_finished() => "it ran to its end".to_owned(),
             (_, Some("completed")) => format!("its container ended normally{}", joined(" after")),
             (Some(phase), _) if run.is_up() => format!("the log ends while {}{}", phase.doing, joined(", after")),

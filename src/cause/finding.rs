@@ -164,8 +164,12 @@ impl<'k> Finding<'k> {
 
     /// The program did not survive it, whatever is printed afterwards.
     pub fn is_final(&self) -> bool {
-        let has_fatal_hit = || self.sighting().has_fatal_hit(self.scope.context.knowledge());
-        self.is_error() && (self.rule.fatal || self.ended_the_program() || has_fatal_hit())
+        let sighting = self.sighting();
+        // `logging.exception` in a module's own `try` prints what an uncaught exception does.
+        let is_fatal = (sighting.is_uncaught() && !sighting.follows_error_record)
+            || (self.rule.fatal && !sighting.is_caught())
+            || sighting.has_fatal_hit(self.scope.context.knowledge());
+        self.is_error() && is_fatal && !self.holds("in_helper_process")
     }
 
     /// Whether the rules' value of this name is true of it.

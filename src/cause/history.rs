@@ -72,3 +72,21 @@ pub fn forget_superseded_exits(histories: &mut [History<'_>]) {
         verdict.decide();
     }
 }
+
+/// Compose says in a line of its own that it is stopping the containers, which may then be killed.
+pub fn excuse_exits_after_stop(histories: &mut [History<'_>]) {
+    let unnamed = histories.iter().map(History::verdict).filter(|verdict| verdict.log.container.is_empty());
+    let stops: Vec<_> =
+        unnamed.filter_map(|verdict| Some((verdict.log, verdict.context.run.final_shutdown()?.block))).collect();
+    for history in histories.iter_mut().filter(|history| !history.verdict().log.container.is_empty()) {
+        let verdict = &mut history.runs[history.deciding];
+        let Some(&(_, stop)) = stops.iter().find(|(log, _)| log.source == verdict.log.source) else { continue };
+        let was_stopped = verdict.context.run.came_up_in_block < stop;
+        for (finding, standing) in verdict.findings.iter_mut().filter(|_| was_stopped) {
+            if finding.rule.in_shutdown && !finding.sighting().is_exception && finding.sighting().block > stop {
+                *standing = Standing::AfterShutdown;
+            }
+        }
+        verdict.decide();
+    }
+}

@@ -75,6 +75,7 @@ pub fn judge(
     let mut report = Report { schema: SCHEMA, source: source.to_owned(), ..Report::default() };
     report.time = logs.iter().filter_map(|log| log.time).max().map(|time| time.to_string());
     history::forget_superseded_exits(&mut histories);
+    history::excuse_exits_after_stop(&mut histories);
     let Some(main) = deciding(&histories) else {
         return Judgement { report, context: None, holds_log: false, is_recognised: false, is_conclusive: false };
     };

@@ -179,7 +179,10 @@ impl<'k> Verdict<'k> {
             run.is_starting() && run.end == self.log.lines && !later.any(|line| line.is_logged())
         };
         let is_last = self.lines_after(sighting) <= AT_END || (sighting.is_logged() && ends_start_up());
-        (is_last && !sighting.was_running) || (!run.signs.moved_after(sighting) && finding.holds("says_it_is_fatal"))
+        let went_on = run.signs.has_unbuffered_sign_after(sighting)
+            || (run.signs.moved_after(sighting) && finding.holds("requests"));
+        let has_finished = (run.starting + 1..sighting.first).contains(&run.signs.finished);
+        !has_finished && ((is_last && !sighting.was_running) || (!went_on && finding.holds("says_it_is_fatal")))
     }
 
     /// Only the request or the process that met the error seemed to get past it, or it was logged as a warning.
@@ -209,7 +212,7 @@ impl<'k> Verdict<'k> {
                 && self.is_at_death(other.sighting())
         };
         standing == Standing::Open
-            && own.level >= Some(Level::Error)
+            && (own.level >= Some(Level::Error) || own.follows_error_record || finding.was_printed_by_its_script())
             && own.next_routine_record > own.last
             && !self.is_at_death(own)
             && self.indexed().skip(index + 1).any(is_later_death)

@@ -43,6 +43,8 @@ pub struct Log {
     covers: VecDeque<(Origin, Hit)>,
     /// The latest line that announced a thread's traceback.
     thread: Option<Origin>,
+    /// The latest line that a logger wrote at ERROR level or above.
+    error_record: u64,
 }
 
 impl Log {
@@ -63,6 +65,7 @@ impl Log {
             boundary: None,
             covers: VecDeque::new(),
             thread: None,
+            error_record: 0,
         }
     }
 
@@ -159,6 +162,9 @@ impl Log {
             }
             self.covers.push_back((origin, Hit { covers: true, ..hit.clone() }));
         }
+        if sighting.level >= Some(Level::Error) && sighting.is_logged() {
+            self.error_record = origin.order;
+        }
         if sighting.level >= Some(Level::Error) || !hits.is_empty() {
             self.run().sight(knowledge, Sighting { hits, asks_to_stop, ..sighting });
         }
@@ -189,6 +195,7 @@ impl Log {
         };
         let cover = self.covers.iter().position(|(line, _)| announces(line));
         sighting.hits.extend(cover.and_then(|index| self.covers.remove(index)).map(|(_, hit)| hit));
+        sighting.follows_error_record = self.error_record > 0 && self.error_record + 1 == origin.order;
         sighting.in_thread = !sighting.is_uncaught()
             && (self.thread.as_ref().is_some_and(announces)
                 || sighting.outermost_frame().is_some_and(|frame| frame.file.ends_with("threading.py")));

@@ -106,6 +106,11 @@ impl Run {
         self.signs.finished > self.starting || (self.exited > self.starting && !self.is_server())
     }
 
+    /// The request to stop, unless the job has gone on since.
+    pub fn final_shutdown(&self) -> Option<&Shutdown> {
+        self.shutdown.as_ref().filter(|shutdown| !shutdown.was_resumed())
+    }
+
     /// Launchers print several different banners for one start.
     pub(super) fn is_restarted_by(&self, knowledge: &Knowledge, marker: usize) -> bool {
         // A start script's complaints above the first banner are no run of their own.
@@ -195,6 +200,9 @@ impl Run {
             }
             Meaning::Progress => {
                 self.signs.progressed(order, origin.process.id, is_work);
+                // A line or two that only look like steps do not make a job that is still loading one that runs.
+                self.was_ready &=
+                    is_work || phase.is_none() || self.signs.came_up > 0 || self.signs.has_worked_steadily();
                 if is_work && !self.was_ready {
                     self.come_up(origin);
                 }
@@ -205,11 +213,13 @@ impl Run {
             Meaning::EngineReady | Meaning::Ready => {
                 self.come_up(origin);
                 self.is_listening |= marker.means == Meaning::Ready;
-                if origin.is_logged {
+                if origin.is_logged && marker.means == Meaning::Ready {
                     self.signs.logged_ready = order;
                 }
             }
             Meaning::Serving => self.worked(order),
+            // A proxy in front of a server answers before its engine is ready.
+            Meaning::Alive if self.is_server() && self.signs.came_up == 0 && !self.was_ready => return,
             Meaning::Alive => (self.was_ready, self.is_listening) = (true, true),
             Meaning::Healthy => {
                 (self.was_ready, self.is_listening, self.failed_checks) = (true, true, 0);
@@ -225,6 +235,9 @@ impl Run {
             Meaning::Thread | Meaning::Prose => {}
         }
         if let Some(phase) = phase {
+            if is_work && !knowledge.serves_requests(phase) {
+                self.shutdown.iter_mut().for_each(Shutdown::note_step);
+            }
             self.lives.enter(origin.process, order, phase, !is_work);
             // A server compiles kernels and loads adapters long after it has come up.
             if is_work || !self.was_ready {
@@ -245,8 +258,9 @@ impl Run {
     }
 
     fn ask_to_stop(&mut self, origin: Origin) {
-        let shutdown = self.shutdown.get_or_insert_with(|| Shutdown::new(origin.order));
-        shutdown.ask(origin.order, origin.process, origin.time, origin.is_exception);
+        let shutdown = self.shutdown.get_or_insert_with(|| Shutdown::new(origin));
+        shutdown.ask(origin);
+        self.work_awaited = SUSTAINED_WORK;
         // An interrupt is known only once its traceback is complete, and others may have written since.
         for sighting in self.sightings.iter_mut().filter(|sighting| sighting.first >= origin.order) {
             shutdown.relate(Arc::make_mut(sighting));
@@ -299,7 +313,7 @@ impl Run {
         if sighting.shutdown.is_past() {
             (sighting.was_running, sighting.phase) = (false, None);
         }
-        if sighting.level >= Some(Level::Error) {
+        if sighting.level >= Some(Level::Error) || sighting.is_exception {
             self.next_record_awaited = self.next_record_awaited.max(sighting.last + NEXT_RECORD_REACH);
         }
         sighting.looks_final = sighting.is_uncaught() || sighting.has_fatal_hit(knowledge);

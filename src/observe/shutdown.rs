@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Sighting, clock::LogTime, process::Process};
-use crate::thresholds::{CLOCK_SKEW_SECONDS, SHUTDOWN_SECONDS};
+use super::{Sighting, clock::LogTime, process::Process, run::Origin};
+use crate::thresholds::{CLOCK_SKEW_SECONDS, SHUTDOWN_SECONDS, SUSTAINED_WORK};
 
 const MOST_ASKED: usize = 64;
 
@@ -19,6 +19,8 @@ pub enum ShutdownRelation {
     During,
     /// The program has said that it exited, so this is a straggler or a new start.
     AfterExit,
+    /// Training has gone on since, so the job was run again or ignored the request.
+    Resumed,
     /// Another instance, or another time.
     Unrelated,
 }
@@ -43,18 +45,32 @@ pub struct Shutdown {
     asked: SmallVec<[Process; 2]>,
     /// A line has shown, by its time, that this shutdown is long over.
     is_over: bool,
+    steps_since: usize,
+    /// The number of its first line's block among those of all streams.
+    pub block: u64,
 }
 
 impl Shutdown {
-    pub(super) fn new(order: u64) -> Self {
-        let asked = SmallVec::new();
-        Self { first: order, last: order, was_raised: false, time: None, exited: None, asked, is_over: false }
+    pub(super) fn new(origin: Origin) -> Self {
+        Self {
+            first: origin.order,
+            last: origin.order,
+            was_raised: false,
+            time: None,
+            exited: None,
+            asked: SmallVec::new(),
+            is_over: false,
+            steps_since: 0,
+            block: origin.block,
+        }
     }
 
-    pub(super) fn ask(&mut self, order: u64, process: Process, time: Option<LogTime>, is_raised: bool) {
+    pub(super) fn ask(&mut self, origin: Origin) {
+        let Origin { order, process, time, is_exception: is_raised, .. } = origin;
         if !self.is_in_time(time) || self.is_over {
-            *self = Self::new(order);
+            *self = Self::new(origin);
         }
+        self.steps_since = 0;
         (self.first, self.last) = (self.first.min(order), self.last.max(order));
         self.was_raised |= is_raised;
         self.time = time.or(self.time);
@@ -68,6 +84,19 @@ impl Shutdown {
         if !self.is_over && self.exited.is_none() {
             (self.last, self.exited) = (self.last.max(order), Some(order));
         }
+    }
+
+    pub(super) fn note_step(&mut self) {
+        self.steps_since += 1;
+    }
+
+    pub(super) fn was_resumed(&self) -> bool {
+        self.steps_since >= SUSTAINED_WORK
+    }
+
+    /// The line's time stamp does not put it outside this shutdown.
+    pub fn covers(&self, line: &Sighting) -> bool {
+        self.is_in_time(line.time())
     }
 
     pub(super) fn has_exited(&self) -> bool {
@@ -95,6 +124,7 @@ impl Shutdown {
         sighting.shutdown = match self.exited {
             _ if sighting.asks_to_stop => ShutdownRelation::Asked,
             _ if self.is_over || is_peer => ShutdownRelation::Unrelated,
+            _ if self.was_resumed() => ShutdownRelation::Resumed,
             Some(exited) if exited < sighting.first => ShutdownRelation::AfterExit,
             _ if self.was_asked(process) => ShutdownRelation::Asked,
             _ => ShutdownRelation::During,

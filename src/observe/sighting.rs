@@ -102,6 +102,8 @@ pub struct Sighting {
     pub asks_to_stop: bool,
     /// A thread other than the main one raised it.
     pub in_thread: bool,
+    /// A logger's error line stands directly above it, as with `logging.exception`.
+    pub follows_error_record: bool,
     /// By a first impression, it ended its program.
     pub looks_final: bool,
     /// Kept if it may have ended the program, since later signs of life would then show nothing.
@@ -200,10 +202,17 @@ impl Sighting {
         self.level.is_none() && self.outermost_frame().is_some_and(is_main)
     }
 
+    /// It ended a child process that `multiprocessing` started.
+    pub fn ended_child_process(&self) -> bool {
+        self.level.is_none()
+            && self.outermost_frame().is_some_and(|frame| frame.function == "_bootstrap")
+            && !self.in_thread
+    }
+
     /// A rule that needs no further evidence says that it is fatal.
     pub fn has_fatal_hit(&self, knowledge: &Knowledge) -> bool {
         let mut rules = self.hits.iter().map(|hit| &knowledge.rules[hit.rule]);
-        rules.any(|rule| rule.fatal && rule.when.is_empty() && (rule.any_level || !self.is_caught()))
+        !self.is_caught() && rules.any(|rule| rule.fatal && rule.when.is_empty())
     }
 
     pub fn outermost_frame(&self) -> Option<&Frame> {

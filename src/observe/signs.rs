@@ -14,7 +14,7 @@ const RECENT_WORK: usize = 32;
 pub struct Signs {
     /// When it last began to serve or to train.
     pub came_up: u64,
-    /// When a logger last said so. A logger flushes each line, so this cannot be buffered output.
+    /// When a logger last said that it listens. A logger flushes each line, so this cannot be buffered output.
     pub logged_ready: u64,
     pub finished: u64,
     /// The latest sign that it was ready or at work which cannot be the erring process's buffered output.
@@ -64,6 +64,10 @@ impl Signs {
         signs.work.retain(|&at| at < order);
         signs.passed_checks.retain(|&at| at < order);
         signs
+    }
+
+    pub(super) fn has_worked_steadily(&self) -> bool {
+        self.work.len() >= SUSTAINED_WORK || !self.passed_checks.is_empty()
     }
 
     /// The latest sign of any sort.

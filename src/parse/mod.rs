@@ -72,10 +72,11 @@ pub const TRIGGERS: &[&str] = &[
     "client_call.h:",
     "server_call.h:",
     "Check failed",
-    // Fatal levels in lower case: logfmt and spdlog.
+    // Fatal levels in lower case: logfmt, spdlog and structlog.
     " level=fatal",
     "level=critical",
     "] [critical]",
+    "[critical ] ",
     // What comes before a listing of source code.
     "UserWarning: ",
     "FutureWarning: ",

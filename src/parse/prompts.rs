@@ -1,6 +1,6 @@
 //! Removes logged prompts and responses, which are a stranger's text, before anything reads them.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memchr2, memchr2_iter, memmem, memrchr};
@@ -19,49 +19,48 @@ const SHORTEST_SPLIT_LINE: usize = 2000;
 const LONGEST_PREFIX: usize = 400;
 const LONGEST_REQUEST_ID: usize = 1024;
 
-/// How much of what follows an opening is a stranger's.
-#[derive(Clone, Copy)]
-enum Extent {
-    /// The rest of the line.
-    Line,
-    /// The same, if one of these follows: a client chooses its request's id and parameters too.
-    LineWith(&'static [&'static str]),
-    /// The quoted string that follows, or the rest of the line if the opening begins the message.
-    Value,
-    /// The quoted string that follows.
-    String,
-}
+/// A shorter value is a name or a type, which an error needs, rather than somebody's text.
+const SHORTEST_TEXT: usize = 12;
 
-const OPENINGS: &[(&str, Extent)] = &[
+/// Records of request loggers. A client also chooses the request's id and parameters, so the rest of
+/// the line goes, if one of the texts beside it follows or none is given.
+const RECORDS: &[(&str, &[&str])] = &[
     // vLLM and NIM.
-    ("Received request ", Extent::LineWith(&[": prompt: ", ": params: "])),
-    ("Generated response ", Extent::LineWith(&[": output: "])),
-    (" details: prompt: ", Extent::Line),
-    (" JSON body: ", Extent::Line),
-    ("response_body={", Extent::Line),
+    ("Received request ", &[": prompt: ", ": params: "]),
+    ("Generated response ", &[": output: "]),
+    (" details: prompt: ", &[]),
+    (" JSON body: ", &[]),
+    ("response_body={", &[]),
     // SGLang.
-    ("Receive: obj=", Extent::Line),
-    ("Receive OpenAI: obj=", Extent::Line),
-    ("Finish: obj=", Extent::Line),
-    // Scripts, gateways and RL trainers.
-    ("prompt: ", Extent::Value),
-    ("Prompt: ", Extent::Value),
-    ("Generated text: ", Extent::Value),
-    ("[prompt] ", Extent::Value),
-    ("[response] ", Extent::Value),
-    ("Output: ", Extent::String),
-    ("prompt=", Extent::String),
-    ("prompt':", Extent::String),
-    ("prompt\":", Extent::String),
-    ("content=", Extent::String),
-    ("'content':", Extent::String),
-    ("\"content\":", Extent::String),
-    ("generated_text", Extent::String),
-    ("'text':", Extent::String),
+    ("Receive: obj=", &[]),
+    ("Receive OpenAI: obj=", &[]),
+    ("Finish: obj=", &[]),
+    ("\"obj\":", &["\"text\"", "\"messages\"", "\"prompt\""]),
+    // RL trainers.
+    ("[prompt] ", &[]),
+    ("[response] ", &[]),
 ];
 
+/// Keys, alone or as a name's last word, whose quoted value is a prompt or a response in any
+/// script's or gateway's line. Each is given without its first letter, which may be a capital.
+const KEYS: [(u8, &str); 9] = [
+    (b'p', "rompt"),
+    (b'c', "ontent"),
+    (b'm', "essages"),
+    (b't', "ext"),
+    (b'i', "nput"),
+    (b'o', "utput"),
+    (b'r', "esponse"),
+    (b'q', "uery"),
+    (b'b', "ody"),
+];
+
+/// A message that starts with one of these is a stranger's text, quoted or not.
+const LABELS: [&str; 2] = ["prompt:", "generated text:"];
+const ERROR_KEYS: [&str; 4] = ["error", "object", "detail", "message\""];
+
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let openings = OPENINGS.iter().map(|(opening, _)| opening);
+    let openings = RECORDS.iter().map(|(opening, _)| opening).chain(KEYS.iter().map(|(_, rest)| rest));
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(openings).expect("a few short literals")
 });
 
@@ -90,12 +89,22 @@ impl PromptFilter {
             } else {
                 let Some(found) = FINDER.find(&text[at..]) else { break };
                 let (opening, from) = (at + found.start(), at + found.end());
+                let record = RECORDS.get(found.pattern().as_usize());
+                let key = found.pattern().as_usize().checked_sub(RECORDS.len()).map(|index| KEYS[index].0);
+                let value = key.and_then(|initial| value_of_key(text, initial, opening..from));
+                let Some(from) = value.or(record.map(|_| from)) else {
+                    at = from;
+                    continue;
+                };
                 if opening >= line.end {
                     line = memrchr(b'\n', &text[..opening]).map_or(0, |newline| newline + 1)..line_end(from);
                 }
-                let (start, end) = (line.start, line.end);
-                let extent = OPENINGS[found.pattern().as_usize()].1;
-                let Some(length) = extent.length(&text[start..opening], &text[from..end]) else {
+                let (end, rest) = (line.end, &text[from..line.end]);
+                let length = match record {
+                    Some((_, signs)) => is_record(signs, rest).then_some(rest.len()),
+                    None => value_length(&text[line.start..from], rest),
+                };
+                let Some(length) = length else {
                     at = from;
                     continue;
                 };
@@ -117,27 +126,51 @@ impl PromptFilter {
     }
 }
 
-impl Extent {
-    fn length(self, before: &[u8], rest: &[u8]) -> Option<usize> {
-        let begins_message = || before.len() < LONGEST_PREFIX && peel(&to_text(before)).1.trim().is_empty();
-        match self {
-            Self::Line => Some(rest.len()),
-            Self::LineWith(signs) => {
-                let head = &rest[..rest.len().min(LONGEST_REQUEST_ID)];
-                signs.iter().any(|sign| memmem::find(head, sign.as_bytes()).is_some()).then_some(rest.len())
-            }
-            Self::Value if begins_message() => Some(rest.len()),
-            Self::Value | Self::String => quoted_length(rest),
-        }
-    }
+fn is_record(signs: &[&str], rest: &[u8]) -> bool {
+    let head = &rest[..rest.len().min(LONGEST_REQUEST_ID)];
+    signs.is_empty() || signs.iter().any(|sign| memmem::find(head, sign.as_bytes()).is_some())
 }
 
-/// Up to the end of the Python or JSON string that `text` starts with, or of `text` if it has none.
-fn quoted_length(text: &[u8]) -> Option<usize> {
-    let separator = [&b"':"[..], b"\":", b"="].into_iter().find(|separator| text.starts_with(separator));
-    let value = text[separator.map_or(0, <[u8]>::len)..].trim_ascii_start();
-    let (&quote, inside) = value.split_first().filter(|(quote, _)| matches!(quote, b'\'' | b'"'))?;
-    Some(closing(inside, quote).map_or(text.len(), |closing| text.len() - inside.len() + closing + 1))
+/// Where the value starts, if `found` with its `initial` is a key: `key=`, `key: `, `'key':`, `\"keys\":`.
+fn value_of_key(text: &[u8], initial: u8, found: Range<usize>) -> Option<usize> {
+    let (first, before) = text[..found.start].split_last()?;
+    if first.to_ascii_lowercase() != initial || before.last().is_some_and(u8::is_ascii_alphanumeric) {
+        return None;
+    }
+    let rest = &text[found.end..];
+    let name_end = rest.iter().take(6).position(|byte| !b"s\\'\"".contains(byte))?;
+    let spaces = rest[name_end + 1..].iter().take_while(|&&byte| byte == b' ').count();
+    matches!(rest[name_end], b':' | b'=').then_some(found.end + name_end + 1 + spaces)
+}
+
+/// How much of `value` is a stranger's, after `before` on its line.
+fn value_length(before: &[u8], value: &[u8]) -> Option<usize> {
+    let literal = value.strip_prefix(b"b").unwrap_or(value);
+    let inside = literal.iter().position(|byte| !b"[{'\"\\ ".contains(byte)).map_or(&[][..], |start| &literal[start..]);
+    // A server's refusal is what a client's log is read for.
+    if literal.iter().take(4).any(|&byte| byte == b'{')
+        && ERROR_KEYS.iter().any(|key| inside.starts_with(key.as_bytes()))
+    {
+        return None;
+    }
+    let label = (before.len() < LONGEST_PREFIX).then(|| to_text(before));
+    let label = label.as_deref().map(|before| peel(before).1.trim());
+    let length = match literal {
+        _ if label.is_some_and(|label| LABELS.iter().any(|known| label.eq_ignore_ascii_case(known))) => value.len(),
+        // At the top of a JSON record, this may be the field that holds a line of the log.
+        _ if before.starts_with(b"{\"")
+            && before.ends_with(b"\":")
+            && label.is_some_and(|label| !label[1..].contains('{')) =>
+        {
+            return None;
+        }
+        [quote @ (b'\'' | b'"'), inside @ ..] => {
+            closing(inside, *quote).map_or(value.len(), |closing| value.len() - inside.len() + closing + 1)
+        }
+        [b'[' | b'{', b'\'' | b'"' | b'{' | b'\\', ..] | [b'\\', b'"' | b'\'' | b'\\', ..] => value.len(),
+        _ => return None,
+    };
+    (length >= SHORTEST_TEXT).then_some(length)
 }
 
 fn closing(inside: &[u8], quote: u8) -> Option<usize> {
@@ -186,12 +219,24 @@ mod tests {
             ("Request r-1 details: prompt: 'x', prompt_token_ids: None.", "Request r-1 details: prompt: [omitted]"),
             ("Generated response r (streaming delta): output: 'x'", "Generated response [omitted]"),
             ("(Task pid=4) [prompt] system x", "(Task pid=4) [prompt] [omitted]"),
-            (r"ValueError: bad {'content': 'it\'s', 'n': 2}", "ValueError: bad {'content':[omitted], 'n': 2}"),
-            (r#"sent {"prompt": "a\\", "n": 2}"#, r#"sent {"prompt":[omitted], "n": 2}"#),
+            (
+                r"ValueError: bad {'content': 'it\'s a long text', 'n': 2}",
+                "ValueError: bad {'content': [omitted], 'n': 2}",
+            ),
+            (r#"sent {"prompt": "a long text\\", "n": 2}"#, r#"sent {"prompt": [omitted], "n": 2}"#),
+            (r#"sent {"prompts":["a long text"], "n": 2}"#, r#"sent {"prompts":[omitted]"#),
+            (r#"got "{\"input\": \"a long text\"}""#, r#"got "{\"input\": [omitted]"#),
+            ("Output(index=0, text='a long text', n=2)", "Output(index=0, text=[omitted], n=2)"),
+            ("Prompt: why does it fail?", "Prompt: [omitted]"),
         ] {
             assert_eq!(filtered(&format!("{line}\nnext\n")), format!("{kept}\nnext\n"));
         }
-        for own in ["Received request to stop\n", "error: argument --limit-mm-per-prompt: bad value\n"] {
+        for own in [
+            "Received request to stop\n",
+            "error: argument --limit-mm-per-prompt: a value that is bad\n",
+            "failed in context='a long name of one'\n",
+            "response: '{\"error\":{\"message\":\"too long\"}}'\n",
+        ] {
             assert_eq!(filtered(own), own);
         }
     }

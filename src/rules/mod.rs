@@ -173,6 +173,11 @@ impl Knowledge {
         self.by_priority.iter().filter(move |(on, _)| *on == trigger).map(|&(_, index)| &self.rules[index])
     }
 
+    /// Work in this phase is requests, where otherwise it is steps.
+    pub fn serves_requests(&self, phase: usize) -> bool {
+        self.phases.iter().any(|other| other.one_request && other.name == self.phases[phase].name)
+    }
+
     pub fn phase(&self, name: &str) -> Option<usize> {
         self.phases.iter().position(|phase| phase.name == name)
     }

@@ -141,8 +141,10 @@ impl Reader<'_> {
         }
         let mut known = self.assumed.clone();
         if let Some(context) = &plain.context {
+            // Each person's GPUs are named in that person's own lines.
             known.fill_from(knowledge, &context.deployment.facts, |name| {
-                knowledge.lasting.iter().any(|lasting| lasting == name)
+                !["gpu", "gpu_gib", "gpu_count", "capability"].contains(&name)
+                    && knowledge.lasting.iter().any(|lasting| lasting == name)
             });
         }
         let (catalogue, judge, given) = (self.catalogue, self.judge, self.given.clone());
@@ -186,8 +188,12 @@ impl Thread<'_> {
         let report = &mut judgement.report;
         let says_little = |rule: &str| self.catalogue.0.rule(rule).is_some_and(|rule| rule.role == Role::Wrapper);
         if report.root().is_some_and(|root| !says_little(&root.rule)) {
-            // A log that ends in a wait cannot show how the wait ended.
-            let mut statements = self.prose.statements.iter().rev().filter(|_| report.outcome == Outcome::Stalled);
+            // A log that ends in a wait or a retry cannot show how that ended.
+            let is_retry = report.outcome == Outcome::Degraded
+                && judgement.context.as_ref().is_some_and(|context| !context.run.is_running())
+                && report.root().is_some_and(|root| root.kind == "gpu-memory");
+            let mut statements =
+                self.prose.statements.iter().rev().filter(|_| report.outcome == Outcome::Stalled || is_retry);
             if let Some(end) = statements.find(|statement| ["failure", "killed"].contains(&&*statement.symptom.name)) {
                 report.diagnoses[0].evidence.push(self.evidence(end.lines.start, &end.text));
                 report.outcome = Outcome::Failed;
