@@ -194,7 +194,8 @@ impl<'k> Verdict<'k> {
         let is_error = match (finding.class, standing) {
             (Class::Hint, Standing::Open) => finding.rule.role == Role::Cause && !run.signs.moved_after(sighting),
             (Class::Known(Role::Cause) | Class::Unknown, Standing::Survived | Standing::OneRequest) => {
-                sighting.last < onset || standing == Standing::OneRequest
+                let is_announced = sighting.follows_error_record && sighting.first == onset + 1;
+                sighting.last < onset || is_announced || standing == Standing::OneRequest
             }
             _ => false,
         };

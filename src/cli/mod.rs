@@ -28,7 +28,7 @@ Examples:
   docker logs llm 2>&1 | vdiag
   vdiag job.out job.err --launch @job.sbatch
   vdiag pod llm-0 -n serving
-  vdiag check deploy.yaml --vllm 0.35.0
+  vdiag check deploy.yaml --vllm 0.36.0
 
 Exit status: 0, nothing at or above --fail-on; 1, something is; 2, vdiag could not do its job.";
 

@@ -227,7 +227,7 @@ impl Run {
             }
             Meaning::Unhealthy => (self.failed_checks, self.work_awaited) = (self.failed_checks + 1, SUSTAINED_WORK),
             Meaning::Finished => self.signs.finished = order,
-            Meaning::Shutdown => self.ask_to_stop(origin),
+            Meaning::Shutdown => self.ask_to_stop(knowledge, origin),
             Meaning::Exited => {
                 self.exited = order;
                 self.shutdown.iter_mut().for_each(|shutdown| shutdown.exit(order));
@@ -236,7 +236,7 @@ impl Run {
         }
         if let Some(phase) = phase {
             if is_work && !knowledge.serves_requests(phase) {
-                self.shutdown.iter_mut().for_each(Shutdown::note_step);
+                self.shutdown.iter_mut().for_each(|shutdown| shutdown.note_steps(1));
             }
             self.lives.enter(origin.process, order, phase, !is_work);
             // A server compiles kernels and loads adapters long after it has come up.
@@ -257,11 +257,14 @@ impl Run {
         self.work_awaited = self.work_awaited.saturating_sub(1);
     }
 
-    fn ask_to_stop(&mut self, origin: Origin) {
+    fn ask_to_stop(&mut self, knowledge: &Knowledge, origin: Origin) {
         let shutdown = self.shutdown.get_or_insert_with(|| Shutdown::new(origin));
         shutdown.ask(origin);
         self.work_awaited = SUSTAINED_WORK;
         // An interrupt is known only once its traceback is complete, and others may have written since.
+        if self.phase.is_some_and(|phase| !knowledge.serves_requests(phase)) {
+            shutdown.note_steps(self.signs.work_after(origin.order));
+        }
         for sighting in self.sightings.iter_mut().filter(|sighting| sighting.first >= origin.order) {
             shutdown.relate(Arc::make_mut(sighting));
         }

@@ -86,8 +86,8 @@ impl Shutdown {
         }
     }
 
-    pub(super) fn note_step(&mut self) {
-        self.steps_since += 1;
+    pub(super) fn note_steps(&mut self, count: usize) {
+        self.steps_since += count;
     }
 
     pub(super) fn was_resumed(&self) -> bool {

@@ -66,6 +66,10 @@ impl Signs {
         signs
     }
 
+    pub(super) fn work_after(&self, order: u64) -> usize {
+        self.work.iter().take_while(|&&at| at > order).count()
+    }
+
     pub(super) fn has_worked_steadily(&self) -> bool {
         self.work.len() >= SUSTAINED_WORK || !self.passed_checks.is_empty()
     }

@@ -17,6 +17,7 @@ const OMITTED: &[u8] = b"[omitted]";
 const SHORTEST_SPLIT_LINE: usize = 2000;
 /// A longer run of text before an opening is no logger's prefix.
 const LONGEST_PREFIX: usize = 400;
+const LONGEST_KEY: usize = 20;
 const LONGEST_REQUEST_ID: usize = 1024;
 
 /// A shorter value is a name or a type, which an error needs, rather than somebody's text.
@@ -148,7 +149,9 @@ fn value_length(before: &[u8], value: &[u8]) -> Option<usize> {
     let literal = value.strip_prefix(b"b").unwrap_or(value);
     let inside = literal.iter().position(|byte| !b"[{'\"\\ ".contains(byte)).map_or(&[][..], |start| &literal[start..]);
     // A server's refusal is what a client's log is read for.
-    if literal.iter().take(4).any(|&byte| byte == b'{')
+    let key = before[before.len().saturating_sub(LONGEST_KEY)..].to_ascii_lowercase();
+    if ["response", "body"].iter().any(|name| memmem::find(&key, name.as_bytes()).is_some())
+        && literal.iter().take(4).any(|&byte| byte == b'{')
         && ERROR_KEYS.iter().any(|key| inside.starts_with(key.as_bytes()))
     {
         return None;

@@ -190,7 +190,7 @@ impl Thread<'_> {
         if report.root().is_some_and(|root| !says_little(&root.rule)) {
             // A log that ends in a wait or a retry cannot show how that ended.
             let is_retry = report.outcome == Outcome::Degraded
-                && judgement.context.as_ref().is_some_and(|context| !context.run.is_running())
+                && self.prose.facts.contains_key("reported_never_up")
                 && report.root().is_some_and(|root| root.kind == "gpu-memory");
             let mut statements =
                 self.prose.statements.iter().rev().filter(|_| report.outcome == Outcome::Stalled || is_retry);
