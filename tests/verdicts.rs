@@ -56,6 +56,8 @@ fn a_start_up_that_stops_is_unknown_and_says_how_to_find_out() {
     assert_eq!(report.diagnoses[0].fixes[0].command.as_deref(), Some("vdiag docker CONTAINER"));
     assert_eq!(outcome(&[START, LOADING, ENGINE_READY]), Outcome::Unknown);
     assert_eq!(outcome(&[START, READY, SERVED, START, LOADING]), Outcome::Unknown);
+    let before_banner = "INFO 03-02 11:01:00 [__init__.py:1] Automatically detected platform cuda.\n";
+    assert_eq!(outcome(&[START, READY, STOP, EXITED, before_banner]), Outcome::Unknown);
     assert_eq!(outcome(&[LOADING, ENGINE_READY]), Outcome::Ok);
 }
 

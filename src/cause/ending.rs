@@ -10,6 +10,7 @@ use super::{
 use crate::{
     facts::{Scope, Subject},
     observe::{self, Shows, Sighting},
+    parse::Level,
     report::words::counted,
     rules::{Knowledge, Role, Trigger},
     thresholds::AT_END,
@@ -66,19 +67,17 @@ impl<'k> Verdict<'k> {
         };
         // vLLM logs a few lines before its banner.
         let has_started_again = || {
-            let is_later = |line: Sighting| {
-                line.component.as_deref() == facts.get("stack")
-                    && run.final_shutdown().is_some_and(|shutdown| !shutdown.covers(&line))
+            let is_start_up_line = |line: Sighting| {
+                line.first > stopped
+                    && line.level == Some(Level::Info)
+                    && observe::states_fact(self.context.knowledge(), &line)
             };
-            stopped > 0
-                && run.is_server()
-                && run.end == self.log.lines
-                && self.log.last_lines().next().is_some_and(is_later)
+            stopped > 0 && run.end == self.log.lines && self.log.last_lines().next().is_some_and(is_start_up_line)
         };
         let mut open = self.indexed().filter(|(.., standing)| *standing == Standing::Open);
         match open.rfind(|(_, finding, _)| is_unresolved(finding)) {
             Some((index, ..)) if state != Some("running") => Some(Doubt::UnresolvedError(index)),
-            _ if has_started_again() => Some(Doubt::NoSignOfLife),
+            _ if run.is_server() && has_started_again() => Some(Doubt::NoSignOfLife),
             _ if stopped > run.starting || run.is_up() || run.has_finished() => None,
             _ if state == Some("completed") || (is_ready && !run.is_server()) => None,
             _ if run.is_starting() && (run.is_server() || (run.phase.is_some() && ends_in_start_up())) => {

@@ -23,7 +23,7 @@ pub use shutdown::{Shutdown, ShutdownRelation};
 pub use sighting::{Hit, Member, Sighting};
 pub use signs::Signs;
 use stream::Stream;
-pub use tail::{Shows, shows};
+pub use tail::{Shows, shows, states_fact};
 
 use crate::{input::Block, rules::Knowledge};
 

@@ -94,11 +94,6 @@ impl Shutdown {
         self.steps_since >= SUSTAINED_WORK
     }
 
-    /// The line's time stamp does not put it outside this shutdown.
-    pub fn covers(&self, line: &Sighting) -> bool {
-        self.is_in_time(line.time())
-    }
-
     pub(super) fn has_exited(&self) -> bool {
         self.exited.is_some()
     }

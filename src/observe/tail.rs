@@ -110,3 +110,10 @@ pub fn shows(knowledge: &Knowledge, line: &Sighting) -> Shows {
     });
     shown.max_by_key(|&shows| shows as u8).unwrap_or(Shows::Nothing)
 }
+
+pub fn states_fact(knowledge: &Knowledge, line: &Sighting) -> bool {
+    let mut matches = Matches::new();
+    let is_fact = |owner| matches!(owner, Owner::Fact(_));
+    knowledge.matcher.candidates(line.message()).add_matches(Watch::Always, is_fact, &mut matches);
+    !matches.is_empty()
+}
