@@ -331,3 +331,67 @@ fn a_nims_tag_does_not_always_tell_its_generation() {
     assert!(variant.contains("-e NIM_") && !variant.contains("vllm_nvext"), "{variant}");
     assert!(!fixed("sglang-model-free-nim:2.1.2").contains("NIM_"));
 }
+
+#[test]
+fn a_logs_fix_is_made_in_a_here_document_and_past_a_comment() {
+    let script = "cat <<EOF | kubectl apply -f -\napiVersion: v1\ncontainers:\n- image: vllm/vllm-openai-cpu\n  \
+                  args: [m, --max-model-len=40960]\nEOF\n";
+    let dockerfile = "FROM ubuntu\nENTRYPOINT vllm serve m \\\n  # Not 80.\n  --port 8000\n";
+    let folder = Folder::of(&[("apply.sh", script), ("Dockerfile", dockerfile)]);
+    folder.run("--launch @apply.sh --write", KV_LOG);
+    assert_eq!(folder.text("apply.sh"), script.replace("40960", "3328"));
+    folder.run("--launch @Dockerfile --write", KV_LOG);
+    assert_eq!(folder.text("Dockerfile"), dockerfile.replace("8000", "8000 \\\n  --max-model-len 3328"));
+}
+
+#[test]
+fn a_renamed_setting_keeps_its_value_as_it_is_written() {
+    for (launch, wrong, right) in [
+        ("vllm serve m --api-kye one-1 two-2 --port 1", "--api-kye", "--api-key"),
+        ("vllm serve m --max-modle-len \"$(cat n)\" --port 1", "--max-modle-len", "--max-model-len"),
+        ("N=8\nvllm serve m --max-modle-len=$N --port 1", "--max-modle-len", "--max-model-len"),
+        ("vllm serve m --served-model-nme a b", "--served-model-nme", "--served-model-name"),
+        (
+            "vllm serve m --guided-decoding-backend $B",
+            "--guided-decoding-backend",
+            "--structured-outputs-config.backend",
+        ),
+        ("containers: [{image: vllm/vllm-openai-cpu, args: [m, '--max-modle-len', $(N)]}]", "modle", "model"),
+        ("LLM('m', max_model_length=2 * n, seed=1)", "max_model_length", "max_model_len"),
+        // A variable's unknown value cannot be moved to a flag.
+        ("VLLM_ATTENTION_BACKEND=$B vllm serve m", "", ""),
+    ] {
+        let folder = Folder::of(&[("launch", launch)]);
+        folder.run("check launch --vllm 0.36.0 --write", "");
+        assert_eq!(folder.text("launch"), launch.replace(wrong, right));
+    }
+}
+
+#[test]
+fn new_keys_join_the_json_that_is_there() {
+    for (before, after) in [
+        (
+            r#"--hf-overrides '{"a":1}' --rope-scaling '{"b":2}'"#,
+            r#"--hf-overrides '{"a":1,"rope_parameters":{"b":2}}'"#,
+        ),
+        (r#"--hf-overrides '{"a":1}' --rope-theta 5"#, r#"--hf-overrides '{"a":1,"rope_theta":5}'"#),
+        (
+            r#"--hf-overrides.a 1 --rope-scaling '{"b":2}'"#,
+            r#"--hf-overrides.a 1 --hf-overrides.rope_parameters '{"b":2}'"#,
+        ),
+        ("--hf-overrides $JSON --rope-theta 5", "--hf-overrides $JSON --rope-theta 5"),
+    ] {
+        let folder = Folder::of(&[("serve.sh", &format!("vllm serve m {before}\n"))]);
+        folder.run("check serve.sh --vllm 0.36.0 --write", "");
+        assert_eq!(folder.text("serve.sh"), format!("vllm serve m {after}\n"));
+    }
+}
+
+#[test]
+fn a_plain_word_that_reaches_a_secrets_name_is_not_listed() {
+    let folder = Folder::of(&[("serve.sh", "export K=sesame\nexport HF_TOKEN=$K\nvllm serve m --max-modle-len 1\n")]);
+    let mut vdiag = cargo_bin_cmd!("vdiag");
+    let output = vdiag.args(["check", "-", "--format", "json"]).write_stdin(folder.text("serve.sh")).output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.contains("--max-model-len") && !report.contains("sesame"), "{report}");
+}

@@ -2,10 +2,6 @@
 //!
 //! So the time is linear in their number, and what one document says is not taken for another's.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::launch::{self, Launch, attached};
 
 const MOST_ENGINES: usize = 256;
@@ -26,30 +22,12 @@ pub fn of(text: &str) -> Vec<Part<'_>> {
         lines_before += text.matches('\n').count() as u64;
         part
     };
-    here_documents(text).into_iter().flat_map(documents).map(part).collect()
+    documents(text).into_iter().map(part).collect()
 }
 
-pub fn starts_like_yaml(text: &str) -> bool {
+fn starts_like_yaml(text: &str) -> bool {
     let first = text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')).unwrap_or_default();
     first.split(' ').next().is_some_and(|word| word.ends_with(':') || word == "---")
-}
-
-/// A script that starts no engine itself may hand a manifest to `kubectl apply -f -`. It is cut around each.
-fn here_documents(script: &str) -> Vec<&str> {
-    static OPENING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"<<-? *['"]?([A-Za-z_]+)['"]?[^\n]*\n"#).expect("the pattern is tested"));
-    if starts_like_yaml(script) || !script.contains("<<") || Launch::parse(script).engines > 0 {
-        return vec![script];
-    }
-    let (mut pieces, mut rest) = (Vec::new(), script);
-    while let Some(opening) = OPENING.captures(rest) {
-        let (before, body) = rest.split_at(opening.get_match().end());
-        let length = body.split_inclusive('\n').take_while(|line| line.trim() != &opening[1]).map(str::len).sum();
-        pieces.extend([before, &body[..length]]);
-        rest = &body[length..];
-    }
-    pieces.push(rest);
-    pieces
 }
 
 fn documents(text: &str) -> Vec<&str> {

@@ -75,6 +75,10 @@ fn merge(own: &rules::Fix, remedy: &rules::Fix) -> rules::Fix {
 fn compute_one(written: &rules::Fix, scope: &Arc<Scope>) -> Option<Computed> {
     let (deployment, values) = (&scope.context.deployment, scope.as_value());
     let mut edits = edits_of(written, &values)?;
+    for Edit { setting, to } in &mut edits {
+        let merged = || settings::merged(&deployment.given(setting)?, None, to.as_deref()?);
+        *to = to.as_ref().filter(|to| to.starts_with('{')).and_then(|_| merged()).or(to.clone());
+    }
     let asks_for_changes = !edits.is_empty() || written.changes.is_some();
     edits.retain(|edit| changes_anything(edit, deployment) || correct::is_made_since(edit, deployment));
     let packages = packages_of(written, &values)?;

@@ -48,10 +48,47 @@ impl Editor {
 
     /// Makes all of the edits, or none.
     pub fn make_all(&mut self, edits: &[Edit], dialect: Dialect, engine: Option<usize>) -> Option<()> {
+        self.engine = engine;
+        if let Some(text) = self.renamed(edits, dialect) {
+            self.text = text;
+            return Some(());
+        }
         let mut attempt = self.clone();
         edits.iter().try_for_each(|edit| attempt.make(edit, dialect, engine))?;
         *self = attempt;
         Some(())
+    }
+
+    /// Where the edits move a value to another name, only the name is rewritten, so a secret, a reference or a list stays.
+    fn renamed(&self, edits: &[Edit], dialect: Dialect) -> Option<String> {
+        let ([Edit { setting: old, to: None }, Edit { setting: new, to: Some(value) }]
+        | [Edit { setting: new, to: Some(value) }, Edit { setting: old, to: None }]) = edits
+        else {
+            return None;
+        };
+        let document = read(&self.text);
+        let entries = document.in_force(self.focus(&document));
+        let [entry] = entries.iter().filter(|entry| entry.name == *old || entry.name == *new).collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let stands_in = [safe::MASK, settings::UNSEEN].contains(&value.as_str());
+        let has_own_key = dialect.chart.is_some_and(|chart| chart.key(new).is_some());
+        let joins_json = new.split_once('.').is_some_and(|(flag, _)| entries.iter().any(|other| other.name == flag));
+        let is_moved = !joins_json && (stands_in || (entry.argument.as_ref() == Some(value) && !has_own_key));
+        (is_moved && entry.is_argument && entry.name == *old && spelling::kind(new) == Kind::Engine).then_some(())?;
+        let spelled = match dialect.frontend {
+            Frontend::Cli if entry.spelled.starts_with('-') && !settings::is_switch(new) => new.clone(),
+            Frontend::Python if !new.contains('.') => spelling::keyword(new),
+            _ => return None,
+        };
+        let at = entry.at + usize::from(self.text[entry.at..].starts_with(['"', '\'']));
+        self.text[at..].starts_with(&entry.spelled).then_some(())?;
+        let text = spliced(&self.text, vec![Splice::new(at..at + entry.spelled.len(), spelled)])?;
+        let after = self.reading(&text);
+        let keeps_the_rest = self.reading(&self.text).iter().all(|one| one.0 == *old || after.contains(one));
+        let is_alone = self.other_readings(&text, new) == self.other_readings(&self.text, new);
+        (keeps_the_rest && is_alone).then_some(text)
     }
 
     /// `engine` counts the launch's engines from 0; `None` means the one that the launch is about.
@@ -66,7 +103,31 @@ impl Editor {
         match (dialect.frontend, spelling::kind(name)) {
             (Frontend::Nim(generation), Kind::Engine) => self.edit_nim(name, to, generation),
             (Frontend::Cli, Kind::Engine) if to == Some("false") && has_no_off() => self.edit(name, None),
+            (_, Kind::Engine) if to.is_some() => self.set_keeping_keys(name, to?),
             _ => self.edit(name, to),
+        }
+    }
+
+    /// A JSON flag may be given whole or by dotted keys, and vLLM drops the whole if it gets both.
+    /// So new keys join the user's, in the user's form.
+    fn set_keeping_keys(&mut self, name: &str, to: &str) -> Option<()> {
+        let (flag, key) = name.split_once('.').map_or((name, None), |(flag, key)| (flag, Some(key)));
+        let object = settings::object(to).filter(|_| key.is_none());
+        if key.is_none() && object.is_none() {
+            return self.edit(name, Some(to));
+        }
+        let (reading, dotted) = (self.reading(&self.text), format!("{flag}."));
+        let is_dotted = reading.iter().any(|(found, ..)| found.starts_with(&dotted));
+        match (object, reading.iter().rfind(|(found, ..)| found == flag)) {
+            (Some(object), _) if is_dotted => object.iter().try_for_each(|(key, value)| {
+                let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                self.edit(&format!("{dotted}{key}"), Some(&value))
+            }),
+            (_, Some((.., old))) if !is_dotted => match settings::merged(old.as_deref()?, key, to) {
+                Some(merged) => self.edit(flag, Some(&merged)),
+                None => self.edit(name, Some(to)),
+            },
+            _ => self.edit(name, Some(to)),
         }
     }
 
@@ -107,8 +168,9 @@ impl Editor {
     }
 
     fn edit(&mut self, name: &str, to: Option<&str>) -> Option<()> {
-        // A value that was copied from a setting may have had its secret masked.
-        if to.is_some_and(|to| to.contains(char::is_control) || to.contains(safe::MASK)) {
+        // A value that was copied from a setting may be a stand-in for a secret or unknown one.
+        let stands_in = |to: &str| to.contains(safe::MASK) || to.contains(settings::UNSEEN);
+        if to.is_some_and(|to| to.contains(char::is_control) || stands_in(to)) {
             return None;
         }
         // A flag to be removed may be named as it was written: `--no-enable-lora`.

@@ -21,6 +21,7 @@ pub mod file;
 mod find;
 mod flags;
 mod image;
+mod indirect;
 mod instructions;
 mod nim;
 mod python;
@@ -52,7 +53,7 @@ pub use yaml::syntax_error as yaml_error;
 use self::document::Document;
 use self::excerpt::Excerpt;
 use crate::safe;
-use crate::settings::Version;
+use crate::settings::{self, Version};
 
 /// No launch that a person wrote is longer.
 const LONGEST: usize = 1 << 20;
@@ -104,7 +105,7 @@ pub struct Setting {
     pub spelled: String,
     /// `true` or `false` for a switch, `***` for a secret, and `None` if only running would tell.
     pub value: Option<String>,
-    /// The value as the program receives it, which a bare switch lacks.
+    /// The value as the program receives it, or a stand-in for a secret or unknown one. A bare switch has none.
     pub argument: Option<String>,
     /// It stands among the arguments of vLLM itself.
     pub is_argument: bool,
@@ -175,6 +176,10 @@ fn read(text: &str) -> Document<'_> {
     let as_shell = || {
         let mut document = Document::new(text, Language::Shell);
         shell::read(&mut document, &Excerpt::of(text, 0..text.len()), &shell::Variables::new());
+        // A script that starts no engine itself may hand a manifest to `kubectl apply -f -`.
+        if document.engines().next().is_none() {
+            shell::here_documents(text).into_iter().for_each(|body| _ = yaml::read_span(&mut document, body));
+        }
         document
     };
     let readers = [dockerfile::read, systemd::read, yaml::read, describe::read, python::read];
@@ -210,7 +215,11 @@ impl Launch {
                 name: entry.name.clone(),
                 spelled: entry.spelled.clone(),
                 value: if is_secret { Some(safe::MASK.to_owned()) } else { entry.value.clone() },
-                argument: entry.argument.clone().filter(|_| !is_secret),
+                argument: match &entry.value {
+                    None => Some(settings::UNSEEN.to_owned()),
+                    Some(_) if is_secret => Some(safe::MASK.to_owned()),
+                    Some(_) => entry.argument.clone(),
+                },
                 is_argument: entry.is_argument,
                 line: line(entry.at),
             }

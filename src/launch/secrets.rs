@@ -5,7 +5,7 @@
 
 use super::document::{Document, Entry};
 use super::excerpt::{Span, Splice, spliced};
-use super::{Language, attached, python, read, shell, spelling, yaml};
+use super::{Language, attached, indirect, python, read, shell, spelling, yaml};
 use crate::safe::{self, Known, Secret};
 
 /// A launch with more secrets is not printed whole.
@@ -22,12 +22,16 @@ const IDENTIFIERS: &str = "branch build checkout checksum commit devices digest 
 fn find(text: &str, document: &Document) -> Vec<Secret> {
     let mut found = safe::find(text);
     match document.language {
-        Language::Shell => shell::secrets::refine(text, &mut found),
+        Language::Shell => {
+            shell::secrets::refine(text, &mut found);
+            shell::here_documents(text).into_iter().for_each(|body| yaml::secrets::refine(text, body, &mut found));
+        }
         Language::Python => python::secrets::refine(text, &mut found),
-        Language::Yaml => yaml::secrets::refine(attached::own_text(text), &mut found),
+        Language::Yaml => yaml::secrets::refine(text, 0..attached::own_text(text).len(), &mut found),
         Language::Dockerfile | Language::Systemd => {}
     }
     found.extend(document.secrets.iter().cloned());
+    found.extend(indirect::secrets(text, document.language));
     found.extend(random(text, document));
     // No secret goes on into the next file.
     for Secret { span, .. } in &mut found {
@@ -143,7 +147,7 @@ fn references(text: &str, secrets: &[Secret]) -> Vec<Reference> {
     for Secret { span, name } in secrets {
         let same = references.iter().find(|earlier| text[earlier.span.clone()] == text[span.clone()]);
         let usual = Some(spelling::secret_variable(name).to_ascii_uppercase())
-            .filter(|usual| safe::is_secret_name(usual) || usual == name);
+            .filter(|usual| safe::is_secret_name(usual) || (usual == name && super::word::is_identifier(name)));
         let usual = usual.unwrap_or_else(|| "SECRET".to_owned());
         let is_free = |variable: &String| {
             let is_set = [format!("{variable}="), format!("{variable}:")].iter().any(|sign| text.contains(sign));

@@ -55,7 +55,9 @@ impl Report {
 
     fn hide_secret_settings(&mut self, secrets: &mut Vec<String>) {
         let mut hide = |name: &str, value: &mut String| {
-            if safe::is_secret(name, value) {
+            // A variable of any name may hold one of the launch's secrets.
+            let is_held = !name.starts_with('-') && secrets.contains(value);
+            if is_held || safe::is_secret(name, value) {
                 secrets.push(std::mem::replace(value, safe::MASK.to_owned()));
             }
         };

@@ -119,6 +119,8 @@ fn value_start(text: &str, word: Range<usize>) -> Option<(usize, Joint)> {
         let annotation =
             ["str = ", "Optional[str] = ", "str | None = "].into_iter().find(|t| text[at..].starts_with(t));
         Some((at + annotation.map_or(0, str::len), certain_if(is_variable(name) && rest.starts_with(':'))))
+    } else if let Some(joint) = ["：", "”: "].into_iter().find(|joint| rest.starts_with(joint)) {
+        Some((blanks(text, gap + joint.len()), Joint::Doubtful))
     } else if let Some(at) = after_key(text, next, "value") {
         // A Kubernetes variable, whose value follows its name under another key.
         Some((at, Joint::Certain))
@@ -148,7 +150,8 @@ fn value_start(text: &str, word: Range<usize>) -> Option<(usize, Joint)> {
         let value = span(text, gap + 1, |c| c != '<' && !c.is_whitespace());
         text[value.end..].starts_with("</").then_some((gap + 1, Joint::Certain))
     } else if gap > closed {
-        let link = ["is ", "was ", "set to ", "provided: ", "| "].into_iter().find(|link| rest.starts_with(link));
+        let link =
+            ["is ", "was ", "set to ", "provided: ", "| ", "-> "].into_iter().find(|link| rest.starts_with(link));
         let at = blanks(text, gap + link.map_or(0, str::len));
         let is_set = ["ENV ", "setenv "].iter().any(|verb| before.ends_with(verb));
         let first = &text[at..span(text, at, |c| c.is_ascii_alphanumeric()).end];

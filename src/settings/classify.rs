@@ -244,7 +244,7 @@ impl<'a> Written<'a> {
             };
         }
         // A value that is still a reference to a variable cannot be judged.
-        let Some(value) = self.value.filter(|value| !value.contains('$')) else {
+        let Some(value) = self.value.filter(|value| !value.contains('$') && *value != value::UNSEEN) else {
             return Verdict::Accepted;
         };
         let name = self.entry.text("alias", release).unwrap_or(&self.name);

@@ -20,6 +20,7 @@ pub(crate) use names::{
 pub(crate) use shape::ModelShape;
 pub(crate) use support::{Support, support};
 pub(crate) use table::newest;
+pub(crate) use value::{UNSEEN, merged, object};
 pub(crate) use version::Version;
 
 #[cfg(test)]

@@ -5,8 +5,14 @@ use serde_json::{Map, Value};
 use super::Version;
 use super::table::Entry;
 
+/// Stands for a value that only running would tell.
+pub(crate) const UNSEEN: &str = "<its value>";
+
 /// Whether the release takes `value` for a setting that it has.
 pub(super) fn is_taken(entry: &Entry, value: &str, release: Version) -> bool {
+    if value.contains(UNSEEN) {
+        return true;
+    }
     has_form(entry, value, release) && is_choice(entry, value, release)
 }
 
@@ -72,8 +78,26 @@ fn without_suffix(value: &str) -> Option<u64> {
     Some((number.parse::<f64>().ok()? * base.powi(power)).round() as u64)
 }
 
-pub(super) fn object(value: &str) -> Option<Map<String, Value>> {
+pub(crate) fn object(value: &str) -> Option<Map<String, Value>> {
     serde_json::from_str(value).ok()
+}
+
+/// The JSON object `old` with `to` at a dotted `key`, or else with the keys of the object `to`.
+pub(crate) fn merged(old: &str, key: Option<&str>, to: &str) -> Option<String> {
+    fn merge(old: &mut Value, new: Value) {
+        match (old, new) {
+            (Value::Object(old), Value::Object(new)) => {
+                new.into_iter().for_each(|(key, value)| merge(old.entry(key).or_insert(Value::Null), value));
+            }
+            (old, new) => *old = new,
+        }
+    }
+    let value = serde_json::from_str(to).unwrap_or_else(|_| Value::from(to));
+    let keys = key.into_iter().flat_map(|key| key.rsplit('.'));
+    let new = Some(keys.fold(value, |inner, key| serde_json::json!({ key: inner }))).filter(Value::is_object)?;
+    let mut all = Value::Object(object(old)?);
+    merge(&mut all, new);
+    Some(all.to_string())
 }
 
 /// A boolean as people write it after a switch.

@@ -77,7 +77,8 @@ impl Expander<'_> {
         let spans: Vec<_> = raw.iter().map(|word| self.script.span(word.range.clone())).collect();
         let gaps = spans.windows(2).filter_map(|pair| self.launch.get(pair[0].end..pair[1].start));
         let between = gaps.rev().find_map(|gap| gap.rsplit_once('\n')).map(|(before, indent)| {
-            let backslash = if before.trim_end().ends_with('\\') { " \\" } else { "" };
+            // A Dockerfile may have comments between continued lines.
+            let backslash = if before.lines().any(|line| line.trim_end().ends_with('\\')) { " \\" } else { "" };
             let margin = indent.len() - indent.trim_start().len();
             format!("{backslash}\n{}", &indent[..margin])
         });

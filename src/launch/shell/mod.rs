@@ -7,6 +7,9 @@ pub mod secrets;
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub use expand::{Value, Variables, split, split_with};
 pub use lex::placeholder_in;
@@ -14,7 +17,7 @@ pub use lex::placeholder_in;
 use self::expand::Expander;
 use self::lex::RawWord;
 use super::document::Document;
-use super::excerpt::{Excerpt, Splice, indentation, line_end, whole_lines};
+use super::excerpt::{Excerpt, Span, Splice, indentation, line_end, whole_lines};
 use super::spelling::{self, Kind};
 use super::word::{self, Word, is_identifier};
 use super::{FlawKind, command, slurm};
@@ -69,6 +72,21 @@ pub fn starts_command(line: &str) -> bool {
     let is_named = |word: &Word| line[..word.span.start].trim().is_empty() || assignment(words[0].text()).is_some();
     let program = words.iter().find(|word| assignment(word.text()).is_none());
     program.map_or(!words.is_empty(), |program| command::is_program(program) && is_named(program))
+}
+
+/// The body of each here-document.
+pub fn here_documents(script: &str) -> Vec<Span> {
+    static OPENING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"[^<]<<-? *['"]?([A-Za-z_]+)['"]?[^\n]*\n"#).expect("the pattern is tested"));
+    let (mut bodies, mut at) = (Vec::new(), script.find("<<").map(|_| 0));
+    while let Some(opening) = at.and_then(|at| OPENING.captures_at(script, at)) {
+        let start = opening.get_match().end();
+        let lines = script[start..].split_inclusive('\n').take_while(|line| line.trim() != &opening[1]);
+        let end = start + lines.map(str::len).sum::<usize>();
+        bodies.push(start..end);
+        at = Some(end);
+    }
+    bodies
 }
 
 const UNBROKEN: usize = 400;

@@ -16,7 +16,7 @@ use self::edit::{File, typed};
 use self::tree::{Kind, Node};
 use super::dialect::{Frontend, Platform};
 use super::document::Document;
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, Span};
 use super::word::{Word, is_identifier};
 use super::{Language, attached, shell, spelling, units};
 use crate::settings;
@@ -27,25 +27,32 @@ pub fn read(text: &str) -> Option<Document<'_>> {
         return None;
     }
     let mut document = Document::new(text, Language::Yaml);
-    for root in tree::parse(text, 0..attached::own_text(text).len())? {
+    read_span(&mut document, 0..attached::own_text(text).len())?;
+    (document.groups.len() > 1).then_some(document)
+}
+
+/// None if that part of the launch is not YAML.
+pub fn read_span(document: &mut Document, span: Span) -> Option<()> {
+    let text = document.text;
+    for root in tree::parse(text, span)? {
         let file =
             File { text, compose: root.get(&["services"]).is_some_and(|services| services.pairs().next().is_some()) };
         let container = root.items().first().unwrap_or(&root);
         if file.compose {
-            compose::read(&mut document, file, &root);
+            compose::read(document, file, &root);
         } else if container.get(&["HostConfig"]).is_some() {
-            inspect::read(&mut document, file, container);
+            inspect::read(document, file, container);
         } else if is_config(&root) {
             document.within(root.span.start, |document| engine_settings(document, file, &root, Frontend::Cli));
-        } else if !helm::read(&mut document, file, &root) {
+        } else if !helm::read(document, file, &root) {
             let groups = document.groups.len();
-            kubernetes::read(&mut document, file, &root);
+            kubernetes::read(document, file, &root);
             if document.groups.len() == groups {
-                scripts(&mut document, &root);
+                scripts(document, &root);
             }
         }
     }
-    (document.groups.len() > 1).then_some(document)
+    Some(())
 }
 
 /// Reads the scripts in any other YAML: a ConfigMap, a CI workflow, a SkyPilot or dstack task.
@@ -157,7 +164,8 @@ fn field<'a>(
 /// The line and the reason, for a text that is meant as a manifest, Compose file or Helm values but is not YAML.
 pub fn syntax_error(text: &str) -> Option<(u64, String)> {
     let keys = ["apiVersion:", "services:", "servingEngineSpec:", "modelArtifacts:"];
-    text.lines().find(|line| keys.iter().any(|key| line.starts_with(key)))?;
+    let script_end = shell::here_documents(text).first().map_or(text.len(), |body| body.start);
+    text[..script_end].lines().find(|line| keys.iter().any(|key| line.starts_with(key)))?;
     let error = tree::tolerated(text).err()?;
     Some((error.marker().line() as u64, error.info().to_owned()))
 }

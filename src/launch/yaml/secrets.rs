@@ -25,9 +25,9 @@ fn written(node: &Node) -> Option<Span> {
 }
 
 /// Adds what only the structure shows: values of several lines, lists, aliases, and a Secret's data.
-pub fn refine(text: &str, found: &mut Vec<Secret>) {
+pub fn refine(text: &str, span: Span, found: &mut Vec<Secret>) {
     let mut names = Vec::new();
-    for root in tree::parse(text, 0..text.len()).unwrap_or_default() {
+    for root in tree::parse(text, span).unwrap_or_default() {
         walk(&root, &mut |map| {
             // Beside a Secret's name, `secretKey` names a key in it.
             if ["secretName", "existingSecret", "name"].iter().any(|key| map.get(&[key]).is_some()) {
