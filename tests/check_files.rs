@@ -395,3 +395,14 @@ fn a_plain_word_that_reaches_a_secrets_name_is_not_listed() {
     let report = String::from_utf8(output.stdout).unwrap();
     assert!(report.contains("--max-model-len") && !report.contains("sesame"), "{report}");
 }
+
+#[test]
+fn a_launch_that_a_script_writes_is_checked() {
+    for body in ["#!/bin/sh\nvllm serve m --max-modle-len 1", "[Service]\nExecStart=vllm serve m --max-modle-len 1"] {
+        let script = format!("cat >file <<'END'\n{body}\nEND\n");
+        let folder = Folder::of(&[("install.sh", &script)]);
+        assert_eq!(folder.findings("install.sh"), ["install.sh:3 launch/refused-setting"]);
+        folder.run("check install.sh --write", "");
+        assert_eq!(folder.text("install.sh"), script.replace("modle", "model"));
+    }
+}

@@ -144,6 +144,8 @@ impl Checker<'_> {
             blanks.extend(edited.into_iter().flat_map(|edited| edited.blanks));
         }
         blanks.dedup();
+        let is_script = parts.len() > 1 && !parts::starts_like_yaml(text);
+        let language = if is_script { Some(launch::Language::Shell) } else { language };
         (after != text).then_some(Edited { language: language?, before: text.to_owned(), after, blanks })
     }
 

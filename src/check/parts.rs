@@ -22,12 +22,22 @@ pub fn of(text: &str) -> Vec<Part<'_>> {
         lines_before += text.matches('\n').count() as u64;
         part
     };
-    documents(text).into_iter().map(part).collect()
+    here_documents(text).into_iter().flat_map(documents).map(part).collect()
 }
 
-fn starts_like_yaml(text: &str) -> bool {
+pub fn starts_like_yaml(text: &str) -> bool {
     let first = text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')).unwrap_or_default();
     first.split(' ').next().is_some_and(|word| word.ends_with(':') || word == "---")
+}
+
+/// A script that starts no engine itself may write a script, unit or Dockerfile that does. It is cut around each.
+fn here_documents(script: &str) -> Vec<&str> {
+    let bodies = if starts_like_yaml(script) { Vec::new() } else { launch::here_documents(script) };
+    if bodies.is_empty() || Launch::parse(script).engines > 0 {
+        return vec![script];
+    }
+    let ends = bodies.into_iter().flat_map(|body| [body.start, body.end]).chain([script.len()]);
+    ends.scan(0, |start, end| Some(&script[std::mem::replace(start, end)..end])).collect()
 }
 
 fn documents(text: &str) -> Vec<&str> {

@@ -44,6 +44,7 @@ pub use choose::Clues;
 pub use dialect::{Dialect, Frontend, NimGeneration, Platform};
 pub use find::find_in;
 pub use secrets::carry_over;
+pub use shell::here_documents;
 pub use shown::Edited;
 pub use spelling::{Spelled, Spelling, is_field, spell};
 
