@@ -253,6 +253,7 @@ fn a_fatal_line_counts_in_any_loggers_format() {
         "10:00:09 launcher CRITICAL lost the licence\n",
     ] {
         assert_eq!(outcome(&[START, READY, line, &"cleaning up\n".repeat(9)]), Outcome::Failed, "{line}");
+        assert_eq!(outcome(&[STEPS, "Training completed\n", line]), Outcome::Failed, "{line}");
     }
 }
 

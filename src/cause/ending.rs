@@ -34,12 +34,12 @@ impl<'k> Verdict<'k> {
     /// What the rules for a log's end find in a line that repeats there, else in the last line.
     pub(super) fn at_end(&self, knowledge: &'k Knowledge) -> Option<Finding<'k>> {
         let run = &self.context.run;
-        if run.has_finished() || self.log.is_prose {
+        if run.exited > run.starting || self.log.is_prose {
             return None;
         }
         // A wait that someone gave up on with Ctrl-C was a stall all the same.
         let end = run.final_shutdown().map_or(run.end, |shutdown| shutdown.first - 1);
-        let last = self.log.last_lines().next().filter(|_| run.final_shutdown().is_none());
+        let last = self.log.last_lines().next().filter(|_| run.final_shutdown().is_none() && !run.has_finished());
         self.log.repeated_lines(knowledge, run.start, end).into_iter().chain(last).find_map(|line| {
             let rules = knowledge.best_first(Trigger::End).filter(|rule| rule.role != Role::Inconclusive);
             Finding::by_conditions(rules, &self.context, &self.subject(line))
@@ -53,7 +53,7 @@ impl<'k> Verdict<'k> {
         let is_unresolved = |finding: &Finding<'k>| {
             let sighting = finding.sighting();
             let may_be_fatal = match finding.class {
-                Class::Stray => self.lines_after(sighting) <= AT_END && !run.has_finished(),
+                Class::Stray => self.lines_after(sighting) <= AT_END,
                 _ => self.claim_of(finding).is_some(),
             };
             may_be_fatal && run.signs.latest().max(stopped).max(run.exited) < sighting.last

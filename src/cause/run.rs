@@ -181,8 +181,7 @@ impl<'k> Verdict<'k> {
         let is_last = self.lines_after(sighting) <= AT_END || (sighting.is_logged() && ends_start_up());
         let went_on = run.signs.has_unbuffered_sign_after(sighting)
             || (run.signs.moved_after(sighting) && finding.holds("requests"));
-        let has_finished = (run.starting + 1..sighting.first).contains(&run.signs.finished);
-        !has_finished && ((is_last && !sighting.was_running) || (!went_on && finding.holds("says_it_is_fatal")))
+        (is_last && !sighting.was_running) || (!went_on && finding.holds("says_it_is_fatal"))
     }
 
     /// Only the request or the process that met the error seemed to get past it, or it was logged as a warning.
