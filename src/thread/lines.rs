@@ -87,7 +87,15 @@ pub fn classify<'a>(knowledge: &Knowledge, text: &'a str) -> Vec<Line<'a>> {
 
 /// A quick test, so that most logs need no closer look.
 pub fn may_be_prose(line: &str) -> bool {
-    line.contains(FENCE) || !has_prefix(line) && is_sentence(without_markup(line, true), false)
+    line.contains(FENCE) || !has_prefix(line) && is_sentence(without_markup(before_error(line), true), false)
+}
+
+pub fn may_be_personal(line: &str) -> bool {
+    line.contains(FENCE) || may_be_prose(line) && is_personal(before_error(line))
+}
+
+fn before_error(line: &str) -> &str {
+    &line[..error_in(line).unwrap_or(line.len())]
 }
 
 /// Notes what the catalogue knows of a line, and says whether it shows a program at work.

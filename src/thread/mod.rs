@@ -25,6 +25,8 @@ use crate::{
 
 /// A text longer than this is looked at only if one of its outermost lines may be prose.
 const SHORT: usize = 4096;
+/// Past this, that line must also be a code fence or speak as a person does; programs print sentences too.
+const LONG: usize = 16 << 10;
 const OUTERMOST_LINES: usize = 3;
 /// A text with no personal word and more lines of a run's progress than this is a program's own output.
 const FEW_MARKERS: usize = 20;
@@ -72,7 +74,8 @@ impl Reader<'_> {
         let text = if log.lines == 1 { text.replace('\r', "\n").into() } else { text };
         let filled = || text.lines().filter(|line| !line.trim().is_empty());
         let mut outermost = filled().take(OUTERMOST_LINES).chain(filled().rev().take(OUTERMOST_LINES));
-        if judgement.holds_log && text.len() > SHORT && !outermost.any(lines::may_be_prose) {
+        let shows_thread = if text.len() > LONG { lines::may_be_personal } else { lines::may_be_prose };
+        if judgement.holds_log && text.len() > SHORT && !outermost.any(shows_thread) {
             return None;
         }
         let line_of = |order: u64| log.line_of(order.min(log.lines));
