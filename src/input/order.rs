@@ -101,6 +101,10 @@ impl Evidence {
                 evidence.clock_falls += usize::from(ordering.is_gt());
             }
         }
+        let is_silent = |votes: Votes| votes.forwards + votes.backwards == 0;
+        if has_times && is_silent(evidence.times) && is_silent(evidence.text) {
+            evidence.text = hints(&entries[..entries.len().min(MOST_CONSULTED)]);
+        }
         evidence
     }
 
@@ -117,6 +121,41 @@ impl Evidence {
         let is_sorted = if is_export { backwards == 0 } else { backwards <= (forwards / 4).max(forwards.min(2)) };
         is_sorted && self.text.is_backwards().map_or(forwards > 0, |is_backwards| !is_backwards)
     }
+}
+
+/// Weaker signs, for an excerpt whose times all tie: an exception follows its frames, and counts go up.
+fn hints(entries: &[Entry<'_>]) -> Votes {
+    // A frame has at most its code and a row of carets before the next.
+    const FRAME_LINES: usize = 3;
+    let (mut votes, mut last) = (Votes::default(), None);
+    for (index, entry) in entries.iter().enumerate() {
+        let Some(role) = start::in_traceback(&entry.line.text).or_else(|| start::exception(&entry.line.text)) else {
+            continue;
+        };
+        match (last.replace((index, role)).filter(|(at, _)| index - at <= FRAME_LINES), role) {
+            (Some((_, Start::Frame)), Start::Exception) => votes.forwards += 4,
+            (Some((_, Start::Exception)), Start::Frame) => votes.backwards += 4,
+            _ => {}
+        }
+    }
+    let counts: Vec<_> = entries.iter().map(|entry| first_count(&entry.line.text)).collect();
+    for three in counts.array_windows() {
+        if let [Some((label, a)), Some((second, b)), Some((third, c))] = *three
+            && label == second
+            && label == third
+            && b - a == c - b
+        {
+            votes.add(a.cmp(&b), 1);
+        }
+    }
+    votes
+}
+
+/// What stands before a line's first number, and the number.
+fn first_count(text: &[u8]) -> Option<(&[u8], i64)> {
+    let (label, rest) = text.split_at(text.iter().position(u8::is_ascii_digit)?);
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    Some((label, str::from_utf8(&rest[..digits]).ok()?.parse().ok()?))
 }
 
 /// The time that this layer found.

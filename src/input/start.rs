@@ -112,6 +112,12 @@ fn at(text: &str) -> Option<Start> {
     (is_exception && rest.starts_with(": ")).then_some(Start::Exception)
 }
 
+/// Whether a line names an exception, behind any prefixes.
+pub fn exception(line: &[u8]) -> Option<Start> {
+    let names = |end: &&str| memchr::memmem::find(head(line), end.as_bytes()).is_some();
+    ["Error: ", "Exception: "].iter().any(names).then_some(Start::Exception)
+}
+
 /// The part that a line plays in a traceback, behind any prefixes.
 pub fn in_traceback(line: &[u8]) -> Option<Start> {
     use std::sync::LazyLock;

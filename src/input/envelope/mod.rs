@@ -40,7 +40,7 @@ impl Envelopes {
                     text::after_stamp(&stamp, text).map(|content| Content { time, ..content })
                 }
                 None => match self.compose.open(line) {
-                    None => text::journal(line),
+                    None => text::journal(line).or_else(|| text::grep(line)),
                     content => content,
                 },
             },

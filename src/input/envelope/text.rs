@@ -119,6 +119,18 @@ fn journal_source(text: &[u8]) -> Option<Content<'_>> {
     (is_host && !is_level(host)).then(|| of_container(if speaks_for_host(unit) { b"" } else { unit }, text))
 }
 
+/// `a.log:12:text` for a line that `grep -n` matched in one of several files, and `a.log-13-text` for its context.
+pub fn grep(line: &[u8]) -> Option<Content<'_>> {
+    let word = split_word(&line[..line.len().min(300)]).0;
+    memchr::memchr_iter(b'.', word).find_map(|dot| {
+        let [b'.', a, b, c, mark @ (b':' | b'-'), ref rest @ ..] = line[dot..] else { return None };
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let is_log = matches!(&[a, b, c], b"log" | b"out" | b"err" | b"txt");
+        let text = rest[digits..].strip_prefix(&[mark]).filter(|_| is_log && digits > 0)?;
+        Some(of_container(&line[..dot + 4], text))
+    })
+}
+
 /// `[pod/NAME/CONTAINER] text`, from `kubectl logs --prefix`.
 pub fn kubectl(line: &[u8]) -> Option<Content<'_>> {
     let (name, text) = split_word(line.strip_prefix(b"[pod/")?);

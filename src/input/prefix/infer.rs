@@ -18,6 +18,9 @@ const TAIL_LINES: usize = 24;
 
 /// `is_all` says that these are all the lines that there are, or the first of many.
 pub fn infer(lines: &[&[u8]], is_all: bool) -> Option<Prefix> {
+    if let Some(table) = is_all.then(|| tabulated(lines)).flatten() {
+        return Some(table.into_prefix(lines));
+    }
     let mut candidates: Vec<(Vec<Slot>, usize)> = Vec::new();
     let mut unprefixed = 0;
     // A failure, which matters most, is at the end.
@@ -44,6 +47,21 @@ pub fn infer(lines: &[&[u8]], is_all: bool) -> Option<Prefix> {
     let best = best.or_else(|| (is_all && unprefixed == 0).then(|| by_repetition(lines))?)?;
     let is_exception_group = best.slots == [Slot::Mark('|')] && best.rows[0].line.starts_with(b" ");
     (!is_exception_group).then(|| best.into_prefix(lines))
+}
+
+/// A level, a time and a name on every line, in columns that were tabs before a terminal showed them.
+/// No logger pads its time, so the level is the collector's.
+fn tabulated<'a>(lines: &[&'a [u8]]) -> Option<Table<'a>> {
+    const SLOTS: [Slot; 3] = [Slot::Word, Slot::Time, Slot::Word];
+    let is_in_columns = |line: &[u8]| {
+        template::fit(&SLOTS, line).is_some_and(|(fields, _)| {
+            let (level, name) = (&line[fields[0].clone()], &line[fields[2].clone()]);
+            field::is_level(level) && fields[2].start >= fields[1].end + 4 && field::is_name(name)
+        })
+    };
+    is_in_columns(lines.iter().rfind(|line| has_text(line))?).then_some(())?;
+    let table = Table::fitting(SLOTS.to_vec(), lines);
+    (table.covers(lines) && table.tenths(|row| is_in_columns(row.line)) == 10 && table.is_field(2)).then_some(table)
 }
 
 fn is_borne_out(table: &Table<'_>, lines: &[&[u8]], is_all: bool) -> bool {

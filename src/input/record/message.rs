@@ -92,7 +92,7 @@ impl<'c, 's, 'a> Candidate<'c, 's, 'a> {
         // Answers and events have a `message` too.
         let is_telling = is_named && (has_level || !matches!(&*column.key, "message" | "msg"));
         let (is_list, is_bare) = (column.values.len() > 1, column.name.is_empty());
-        let has_lines = column.sample().any(|value| value.trim_end().contains('\n'));
+        let has_lines = column.sample().any(|value| value.contains('\n'));
         match setting {
             _ if self.is_certain => true,
             Setting::Alone => {

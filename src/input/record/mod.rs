@@ -43,6 +43,8 @@ pub struct Records {
     in_long_line: bool,
     /// Lines of a plain log have been seen, so records are more likely something that it printed.
     is_in_log: bool,
+    /// The records are the results of Ansible's tasks, so the lines around them are not the log.
+    has_task_results: bool,
     interpreter: Interpreter,
 }
 
@@ -131,6 +133,17 @@ impl Records {
         let mut take = |data| units.push((out.len(), Unit { data, lines: vec![line.borrowed()], origins: Vec::new() }));
         if !line.is_cut && json::is_whole(text) {
             take(Data::Json { text: to_text(text), extent: Extent::default() });
+        } else if let Some(at) = task_result(text).filter(|_| !line.is_cut) {
+            self.has_task_results = true;
+            let (head, json) = text.split_at(at);
+            out.push(Entry::bare(Line::new(head, line.origin.clone())));
+            self.document = match Document::default().feed(&Line::new(json, line.origin.clone())) {
+                document::Fed::Open(document) => Some(document),
+                document::Fed::Closed(unit) => return units.push((out.len(), unit)),
+                document::Fed::Refused(_) => {
+                    return out.last_mut().into_iter().for_each(|last| last.line = line.borrowed());
+                }
+            };
         } else if document::opens(text) {
             match Document::default().feed(line) {
                 document::Fed::Open(document) => self.document = Some(document),
@@ -152,7 +165,7 @@ impl Records {
         let others = out.iter().filter(|entry| entry.kind == Kind::Bare && !entry.line.is_blank()).count();
         let own_lines: usize = units.iter().map(|unit| unit.lines.len().max(unit.origins.len())).sum();
         let is_table = units.iter().any(|unit| matches!(unit.data, Data::Row(..) | Data::Text));
-        let setting = if !is_table && (self.is_in_log || others > own_lines.max(3)) {
+        let setting = if !is_table && !self.has_task_results && (self.is_in_log || others > own_lines.max(3)) {
             Setting::InLog
         } else if units.iter().all(|unit| matches!(unit.data, Data::Pairs(_) | Data::Yaml(_))) {
             Setting::Readable
@@ -174,4 +187,10 @@ impl Records {
         }
         out.extend(others);
     }
+}
+
+/// Where the JSON starts in Ansible's `fatal: [host]: FAILED! => {`.
+fn task_result(line: &[u8]) -> Option<usize> {
+    [&b"ok: ["[..], b"changed: [", b"fatal: [", b"failed: ["].iter().find(|status| line.starts_with(status))?;
+    memchr::memmem::find(line, b" => {").map(|at| at + " => ".len())
 }

@@ -19,9 +19,10 @@ pub fn key(path: &str) -> String {
 pub fn message_rank(key: &str) -> usize {
     const SURE: &[&str] =
         &["msg", "log", "logs", "line", "lines", "raw", "textpayload", "logentry", "logline", "logtext"];
-    const LIKELY: &[&str] =
-        &["text", "body", "content", "data", "output", "stdout", "stderr", "event", "entry", "payload"];
-    if key.ends_with("message") || SURE.contains(&key) { 2 } else { usize::from(LIKELY.contains(&key)) }
+    const LIKELY: &[&str] = &["text", "body", "content", "data", "event", "entry", "payload", "result"];
+    const LIKELY_ENDS: &[&str] = &["log", "logs", "lines", "output", "stdout", "stderr", "console"];
+    let is_likely = || LIKELY.contains(&key) || LIKELY_ENDS.iter().any(|end| key.ends_with(end));
+    if key.ends_with("message") || SURE.contains(&key) { 2 } else { usize::from(is_likely()) }
 }
 
 /// What was said to a model, or by it, is a stranger's text, whatever it quotes.

@@ -28,12 +28,13 @@ impl Exceptions {
         let (mut exceptions, mut telling) = (Self::default(), Vec::new());
         for column in columns.iter().filter(|column| column.index != message.index && !column.values.is_empty()) {
             let source = names::source(&column.key);
-            let is_name = |value: &[u8]| field::is_name(value) && (source.is_some() || is_like_pod(value));
+            let is_likely = source.is_some() || names_replicas(column);
+            let is_name = |value: &[u8]| field::is_name(value) && (is_likely || is_like_pod(value));
             let has_names = column.sample().all(|value| value.is_empty() || is_name(value.as_bytes()));
             let value = |record| set.value(record, column.index).unwrap_or("").as_bytes();
             let lines =
                 || records.iter().map(|(record, text)| (value(record), text.value.as_bytes())).collect::<Vec<_>>();
-            if has_names && field::tells_sources_apart(&lines(), source.is_some()) {
+            if has_names && field::tells_sources_apart(&lines(), is_likely) {
                 telling.extend(records.iter().all(|(record, _)| !value(record).is_empty()).then_some(column.name));
             } else if matches!(source, Some(Source::Other(_))) && column.key != "syslogidentifier" {
                 exceptions.barred.push(column.name.to_owned());
@@ -74,6 +75,18 @@ impl Sources {
         }
         name
     }
+}
+
+/// A few values that differ only after their last hyphen, as `llm-a` and `llm-b` do, and name nothing within a program.
+fn names_replicas(column: &Column<'_, '_>) -> bool {
+    const INNER: &[&str] = &["req", "trace", "span", "thread", "session", "user", "model", "logger", "event", "type"];
+    let mut stems = column.sample().map(|value| value.rsplit_once('-').map(|(stem, _)| stem));
+    let Some(Some(first)) = stems.next() else { return false };
+    first.starts_with(|c: char| c.is_ascii_lowercase())
+        && stems.all(|stem| stem == Some(first))
+        && (2..=8).contains(&field::distinct(column.sample().map(str::as_bytes)))
+        && !column.key.ends_with("id")
+        && !INNER.iter().any(|word| column.key.contains(word))
 }
 
 fn is_like_pod(value: &[u8]) -> bool {

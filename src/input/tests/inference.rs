@@ -3,7 +3,7 @@
 use super::{REORDERED, check, lines_from};
 use crate::input::{lines::BUFFER, read};
 
-const CRASH: [&str; 5] = [
+pub(super) const CRASH: [&str; 5] = [
     "INFO 05-11 08:02:01 [utils.py:299] starting",
     "Traceback (most recent call last):",
     "  File \"a.py\", line 1, in f",
@@ -16,7 +16,7 @@ fn each(form: impl Fn(usize, &str) -> String) -> Vec<String> {
 }
 
 /// The lines without their numbers, then the notes.
-fn texts(input: &str) -> Vec<String> {
+pub(super) fn texts(input: &str) -> Vec<String> {
     let lines = lines_from(input.as_bytes()).unwrap().into_iter();
     lines.map(|line| line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(' ').to_owned()).collect()
 }
@@ -26,7 +26,7 @@ fn crash_in(container: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn unchanged(input: &str) {
+pub(super) fn unchanged(input: &str) {
     assert_eq!(texts(input), input.lines().map(|line| format!("|{line}")).collect::<Vec<_>>());
 }
 
@@ -191,37 +191,62 @@ fn what_is_ambiguous_or_cut_is_said() {
 }
 
 #[test]
-fn wrapped_lines_are_joined() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut word = || (0..rng.usize(2..9)).map(|_| rng.lowercase()).collect::<String>();
-    let long =
-        |n: usize| (0..20 + 9 * n).fold(format!("INFO 05-11 08:02:0{n} [a.py:1]"), |line, _| line + " " + &word());
-    let lines: Vec<_> = (0..6).map(long).chain(CRASH.map(str::to_owned)).collect();
-    for width in [47, 80, 133] {
-        let cut =
-            || lines.iter().flat_map(|line| line.as_bytes().chunks(width).map(|row| str::from_utf8(row).unwrap()));
-        let forms: [Vec<String>; 4] = [
-            cut().map(str::to_owned).collect(),
-            cut().map(|row| row.trim_end().to_owned()).collect(),
-            cut().map(|row| format!("│ {row:width$} │")).collect(),
-            lines
-                .iter()
-                .flat_map(|line| {
-                    textwrap::wrap(
-                        line,
-                        textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation),
-                    )
-                })
-                .map(Into::into)
-                .collect(),
-        ];
-        for rows in forms {
-            let mut read = texts(&rows.join("\n"));
-            assert!(read.pop().unwrap().contains("were wrapped at"), "{rows:#?}");
-            assert_eq!(read, lines.iter().map(|line| format!("|{line}")).collect::<Vec<_>>());
-        }
+fn an_excerpt_whose_times_all_tie_runs_as_its_frames_and_counts_do() {
+    let steps = ["step 10 loss 0.5", "step 20 loss 0.4", "step 30 loss 0.3"];
+    for lines in [&CRASH[2..], &steps] {
+        let expected: Vec<_> = lines.iter().map(|line| format!("|{line}")).collect();
+        let mut records: Vec<_> = lines
+            .iter()
+            .map(|line| serde_json::json!({"time": "2026-05-11T08:00:00Z", "log": line}).to_string())
+            .collect();
+        assert_eq!(texts(&records.join("\n")), expected);
+        records.reverse();
+        assert_eq!(texts(&records.join("\n")), [expected, vec![REORDERED.to_owned()]].concat());
     }
-    unchanged(
-        &(0..40).map(|n| format!("10.0.0.{} - a request that was served in good time\n", n % 10)).collect::<String>(),
+}
+
+#[test]
+fn columns_that_were_tabs_come_off_a_single_line() {
+    assert_eq!(
+        texts("INFO    2026-05-11 08:00:00 +0000       pool0-0         no memory is left"),
+        ["pool0-0|no memory is left"]
     );
+    unchanged("INFO    2026-05-11 08:00:00 +0000 app no memory is left");
+}
+
+#[test]
+fn greps_matches_and_their_context_stay_together() {
+    let lines = each(|n, line| format!("logs/a-1.log{0}{1}{0}{line}", if n == 4 { ':' } else { '-' }, n + 9));
+    assert_eq!(texts(&lines.join("\n")), crash_in("logs/a-1.log"));
+    unchanged("a.py:12: UserWarning: old\nserve.log: No such file or directory\n");
+}
+
+#[test]
+fn a_string_of_output_is_read_however_little_it_says() {
+    for key in ["output", "container_log", "result"] {
+        assert_eq!(
+            texts(&serde_json::json!({"id": "1f", key: "no memory is left\n"}).to_string()),
+            ["|no memory is left"]
+        );
+    }
+}
+
+#[test]
+fn an_ansible_task_gives_its_output() {
+    let play = "PLAY [all]\nTASK [a]\nok: [gpu1]\nTASK [b]\n";
+    let (whole, listed) = (serde_json::json!({"rc": 1, "stdout": CRASH.join("\n")}), serde_json::json!({"out": CRASH}));
+    for result in [whole.to_string(), format!("{listed:#}")] {
+        assert_eq!(texts(&format!("{play}fatal: [gpu1]: FAILED! => {result}"))[5..], crash_in(""));
+    }
+    unchanged("ok: [gpu1] => {not JSON}\n");
+}
+
+#[test]
+fn replicas_are_kept_apart_whatever_their_field_is_called() {
+    let records = |key: &str| {
+        let record = |n: usize| serde_json::json!({key: (["llm-a", "llm-b"][n % 2]), "log": "going up"}).to_string();
+        texts(&(0..4).map(record).collect::<Vec<_>>().join("\n"))
+    };
+    assert_eq!(records("origin")[..2], ["llm-a|going up", "llm-b|going up"]);
+    assert_eq!(records("thread")[..2], ["|going up", "|going up"]);
 }

@@ -1,4 +1,5 @@
 mod inference;
+mod wrapping;
 
 use std::cell::RefCell;
 use std::io::{self, Read, Write};

@@ -7,6 +7,8 @@ use super::line::Line;
 use super::notes::Notes;
 use screen::Screen;
 
+const JUDGED_ROWS: usize = 1000;
+
 #[derive(Default)]
 pub struct Wrap {
     screen: Option<Screen>,
@@ -26,7 +28,10 @@ impl Wrap {
         self.screen = self.screen.take().filter(|screen| screen.still_fits(rows)).or_else(|| {
             // A paste follows its prose, and what is true of a long log is true of some of its rows.
             let is_first = !std::mem::replace(&mut self.has_begun, true);
-            infer::screen(&rows[rows.len().saturating_sub(if is_first || settle { 1000 } else { 48 })..], is_first)
+            let tail = &rows[rows.len().saturating_sub(if is_first || settle { JUDGED_ROWS } else { 48 })..];
+            // A server's long lines are at its start, and the requests after them may all be short.
+            let by_head = || infer::screen(&rows[..JUDGED_ROWS], false).filter(|screen| screen.still_fits(rows));
+            infer::screen(tail, is_first).or_else(|| (is_first && rows.len() > JUDGED_ROWS).then(by_head)?)
         });
         let (open, open_row) = self.open.take().unzip();
         let mut lines: Vec<Line<'a>> = Vec::from_iter(open);

@@ -9,6 +9,8 @@ use crate::input::start::{self, Start};
 use crate::input::to_text;
 
 const MOST_OPENINGS: usize = 4096;
+/// The most rows above a log, such as a border, and its own first.
+const HEADING_ROWS: u64 = 4;
 /// In bytes, with any colours.
 const LONGEST_ROW: usize = 4096;
 
@@ -36,7 +38,8 @@ impl Screen {
     }
 
     pub fn learn_openings(&mut self, rows: &[Line<'_>]) {
-        let first = rows.first().filter(|_| self.openings.is_empty());
+        // Far into a source, the rows may begin in the middle of a line.
+        let first = rows.first().filter(|row| self.openings.is_empty() && row.origin.number <= HEADING_ROWS);
         let is_sure =
             |row: &[u8], next: &[u8]| row.len() + 8 < self.width && self.gap(row, next).is_none() && is_simple(row);
         let others = rows.windows(2).filter(|pair| is_sure(&pair[0].text, &pair[1].text)).map(|pair| &pair[1]);
