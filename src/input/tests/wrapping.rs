@@ -86,6 +86,7 @@ fn a_break_after_a_space_is_joined_in_a_short_excerpt() {
 fn whole_lines_of_a_usual_width_stay_apart() {
     for (start, end, next) in [
         ("model = load(\"", "\")", "oneshot(model=model)"),
+        ("{'error': '", "'}", "done in 3 s"),
         ("--config '", "'", "--kv-cache-dtype fp8"),
         ("finished ", " modifiers", "run.sh: line 4:  3117 Killed"),
         ("INFO 05-11 08:02:01 [a.py:1] ", " found.", "\rLoading shards: 0%"),

@@ -101,7 +101,7 @@ fn at_width(
     let (exact, cuts) = judge(false);
     let is_convincing = |evidence: &Evidence| {
         let (cuts, ends) = (evidence.cuts.len(), evidence.ends.len());
-        let is_usual = USUAL_WIDTHS.contains(&width) || width % 10 == 0 && (80..=200).contains(&width);
+        let is_usual = USUAL_WIDTHS.contains(&width) || matches!(width, 90 | 110 | 140 | 150);
         let weight = evidence.cuts.values().sum::<usize>() + 2 * usize::from(is_usual) + usize::from(cuts > 1);
         (cuts > ends || cuts == 1 && ends == 1 && weight >= 6) && weight >= if wider == 0 && is_first { 4 } else { 16 }
     };
@@ -183,10 +183,12 @@ impl Evidence {
     }
 }
 
-/// Whether two rows read as two statements, or a line and a tool's `name: message`.
+/// Whether two rows read as two statements, two containers' lines, or a line and a tool's `name: message`.
 fn are_whole(row: &[u8], next: &[u8]) -> bool {
     let name = first_word(next).strip_suffix(b":").unwrap_or_default();
-    row.ends_with(b")") && next[0].is_ascii_alphabetic()
+    let bar = |row| memchr::memmem::find(row, b" | ");
+    matches!(row, [.., b')' | b'}']) && next[0].is_ascii_alphabetic()
+        || bar(row).is_some() && bar(row) == bar(next)
         || name.ends_with(b".sh")
         || matches!(name, b"srun" | b"slurmstepd" | b"bash" | b"/bin/bash" | b"/bin/sh")
 }
