@@ -160,6 +160,10 @@ impl Run {
             answer.open("GitHub has no log for it: it never started, or the log was deleted or is not stored yet")?;
         incident.read(&job.name, log).map_err(|error| error.cause)?;
         let mut report = incident.judge().report;
+        // Every failed job ends in an exit status, a linter's too; that counts only for a stack that vdiag knows.
+        if report.deployment.stack.is_none() && report.root().is_some_and(|root| root.rule == "platform/exit-status") {
+            report.diagnoses.clear();
+        }
         // The job did not succeed, so `ok` would be untrue of it.
         if report.root().is_none() {
             report.outcome = Outcome::Unknown;
