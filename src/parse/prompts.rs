@@ -3,7 +3,7 @@
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use memchr::{memchr, memchr2, memchr2_iter, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memmem, memrchr};
 
 use super::{
     message,
@@ -129,7 +129,9 @@ impl PromptFilter {
 
 fn is_record(signs: &[&str], rest: &[u8]) -> bool {
     let head = &rest[..rest.len().min(LONGEST_REQUEST_ID)];
-    signs.is_empty() || signs.iter().any(|sign| memmem::find(head, sign.as_bytes()).is_some())
+    // This runs for every request, where building a substring searcher costs more than the search.
+    let holds = |sign: &[u8]| memchr_iter(sign[0], head).any(|at| head[at..].starts_with(sign));
+    signs.is_empty() || signs.iter().any(|sign| holds(sign.as_bytes()))
 }
 
 /// Where the value starts, if `found` with its `initial` is a key: `key=`, `key: `, `'key':`, `\"keys\":`.

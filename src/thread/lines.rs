@@ -90,6 +90,10 @@ pub fn may_be_prose(line: &str) -> bool {
     line.contains(FENCE) || !has_prefix(line) && is_sentence(without_markup(before_error(line), true), false)
 }
 
+pub fn may_be_title(line: &str) -> bool {
+    !has_prefix(line) && is_sentence(without_markup(before_error(line), true), true)
+}
+
 pub fn may_be_personal(line: &str) -> bool {
     line.contains(FENCE) || may_be_prose(line) && is_personal(before_error(line))
 }
@@ -216,8 +220,12 @@ fn is_title_about_a_program(words: &[&str]) -> bool {
 
 fn is_personal(prose: &str) -> bool {
     let words = prose.split_whitespace().filter(|word| is_plain(word));
-    let bare =
-        words.map(|word| word.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect::<String>());
-    let spaced = bare.fold(" ".to_owned(), |spaced, word| spaced + &word + " ");
-    WORDS.voice.iter().any(|phrase| spaced.contains(&format!(" {phrase} ")))
+    let bare: Vec<String> =
+        words.map(|word| word.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect()).collect();
+    let opens = |phrase: &str, words: &[String]| {
+        let mut words = words.iter();
+        phrase.as_bytes().first() == words.as_slice()[0].as_bytes().first()
+            && phrase.split(' ').all(|part| words.next().is_some_and(|word| word == part))
+    };
+    (0..bare.len()).any(|start| WORDS.voice.iter().any(|phrase| opens(phrase, &bare[start..])))
 }

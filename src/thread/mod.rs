@@ -23,7 +23,8 @@ use crate::{
     rules::{Catalogue, Role},
 };
 
-/// A text longer than this is looked at only if one of its outermost lines may be prose.
+/// A log is read as a thread only with a title or a personal line; one longer than this, only if
+/// one of its outermost lines may be prose.
 const SHORT: usize = 4096;
 /// Past this, that line must also be a code fence or speak as a person does; programs print sentences too.
 const LONG: usize = 16 << 10;
@@ -74,8 +75,15 @@ impl Reader<'_> {
         let text = if log.lines == 1 { text.replace('\r', "\n").into() } else { text };
         let filled = || text.lines().filter(|line| !line.trim().is_empty());
         let mut outermost = filled().take(OUTERMOST_LINES).chain(filled().rev().take(OUTERMOST_LINES));
-        let shows_thread = if text.len() > LONG { lines::may_be_personal } else { lines::may_be_prose };
-        if judgement.holds_log && text.len() > SHORT && !outermost.any(shows_thread) {
+        let mut may_be_thread = || match text.len() {
+            ..=SHORT => {
+                let mut unquoted = filled().map(|line| line.strip_prefix("> ").unwrap_or(line));
+                unquoted.clone().next().is_some_and(lines::may_be_title) || unquoted.any(lines::may_be_personal)
+            }
+            length if length <= LONG => outermost.any(lines::may_be_prose),
+            _ => outermost.any(lines::may_be_personal),
+        };
+        if judgement.holds_log && !may_be_thread() {
             return None;
         }
         let line_of = |order: u64| log.line_of(order.min(log.lines));
