@@ -185,6 +185,9 @@ fn an_exit_status_counts_whoever_reports_it() {
     ] {
         assert_eq!(outcome(&[START, READY, line, "\n", &SERVED.repeat(9)]), Outcome::Failed, "{line}");
     }
+    for line in ["Job 12 ended with exit code 2 after 3 minutes", "pod default/llm terminated (Error)"] {
+        assert_eq!(outcome(&[START, READY, line]), Outcome::Failed, "{line}");
+    }
     let supervisord = "2026-03-02 10:00:00,000 WARN exited: llm (exit status 1; not expected)";
     assert_eq!(outcome(&[START, READY, supervisord]), Outcome::Failed);
     for line in ["llm-1 exited with code 0", "llm-1 exited with code 143", "[1]+  Exit 130     vllm serve m"] {
