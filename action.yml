@@ -1,47 +1,51 @@
 name: vdiag
-description: Finds what failed first in a log of vLLM, NVIDIA NIM, Ray or PyTorch, and what to change
+description: Finds the root cause of a failure in vLLM, NVIDIA NIM, Ray or PyTorch logs, and the flags that fix it
 branding:
   icon: activity
   color: red
 
 inputs:
   logs:
-    description: Log files, folders or globs, one to a line, that together are one incident
+    description: Log files, directories or globs, one per line, to diagnose as one incident
   container:
-    description: A Docker container to read, running or not
+    description: Name or ID of a Docker container to diagnose, running or stopped
   pod:
-    description: A Kubernetes pod to read
+    description: Name of a Kubernetes pod to diagnose
   selector:
-    description: Read every pod with these labels, in place of `pod`
+    description: Label selector of the pods to diagnose, instead of `pod`
   namespace:
-    description: The namespace of `pod` or `selector`
+    description: Kubernetes namespace of `pod` or `selector`
   run-id:
     description: >-
-      A workflow run whose failed jobs to read. With no other source it is this run, or under
-      `workflow_run` the run that ended
+      ID of a workflow run whose failed jobs to diagnose. If no other source is given, it defaults
+      to this run, or on a `workflow_run` event to the run that ended
   jobs:
-    description: Names or globs of the jobs to read, one to a line; by default, all that failed
+    description: Names or globs of the jobs to diagnose, one per line; by default, all failed jobs
   repository:
-    description: The repository of the run
+    description: Repository of the workflow run, as OWNER/NAME
     default: ${{ github.repository }}
   token:
-    description: "A token with `actions: read`, to read jobs' logs"
+    description: "A token with `actions: read`, to download job logs"
     default: ${{ github.token }}
   check:
-    description: A launch, or a folder of them, to check before it is run, in place of a log
+    description: A launch script, manifest or directory to check for errors, instead of diagnosing a log
   vllm:
-    description: For `check`, the vLLM release that will run it, whatever an image tag says
+    description: For `check`, the vLLM version to check against; overrides an image tag
   gpu:
-    description: For `check`, the GPU that it will run on
+    description: For `check`, the GPU to check against, such as A100-80GB; by default, the one that the launch names
+  gpu-memory:
+    description: For `check`, one GPU's total memory in GiB, for a GPU that vdiag does not know
+  model-config:
+    description: For `check`, the model's config.json, or the folder that holds it
   launch:
-    description: How it was started, as text or as `@FILE`. It is never executed
+    description: The launch command, script or manifest, as text or `@FILE`. It is never executed
   rules:
-    description: Folders of your own rules, one to a line
+    description: Directories of custom rules, one per line
   fail-on:
-    description: The least that fails this step (`failed`, `degraded`, `warning` or `never`)
+    description: Minimum severity that fails this step (`failed`, `degraded`, `warning` or `never`)
     default: never
   binary:
-    description: The path of a vdiag to use, in place of downloading or building one
+    description: Path of a vdiag binary to use, instead of downloading or building one
 
 outputs:
   outcome:
@@ -54,8 +58,14 @@ outputs:
     description: The kind of the root cause, such as `gpu-memory`; empty if there is none
     value: ${{ steps.diagnose.outputs.kind }}
   summary:
-    description: The verdict in one line. It can hold log text, so pass it to a script through `env`
+    description: The diagnosis in one line. It can contain log text, so pass it to a script through `env`
     value: ${{ steps.diagnose.outputs.summary }}
+  fit:
+    description: For `check`, whether the model fits (`fits`, `tight` or `no`); empty if that could not be checked
+    value: ${{ steps.diagnose.outputs.fit }}
+  max-context:
+    description: For `check`, the longest context that fits, in tokens; empty if none does or it is not known
+    value: ${{ steps.diagnose.outputs.max-context }}
   report:
     description: The path of the JSON report
     value: ${{ steps.diagnose.outputs.report }}
@@ -112,6 +122,8 @@ runs:
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_VLLM: ${{ inputs.vllm }}
         INPUT_GPU: ${{ inputs.gpu }}
+        INPUT_GPU_MEMORY: ${{ inputs.gpu-memory }}
+        INPUT_MODEL_CONFIG: ${{ inputs.model-config }}
         INPUT_LAUNCH: ${{ inputs.launch }}
         INPUT_RULES: ${{ inputs.rules }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}

@@ -1,24 +1,27 @@
-//! Parses `rules/` at build time, so that a run does not start by reading half a megabyte of TOML.
+//! Checks `rules/` and packs it, so that a typo fails the build and a run does not start by parsing TOML.
 
-#[allow(dead_code, unused_imports)]
+#[expect(dead_code, unused_imports, reason = "the crate uses the rest of this module")]
 #[path = "src/rules/file/mod.rs"]
 mod file;
 
-use std::{env, error::Error, fs, path::Path, path::PathBuf, process::ExitCode};
+use std::{env, error::Error, fs, path::Path};
 
 fn pack_rules() -> Result<(), Box<dyn Error>> {
     let files = file::read_folder(Path::new("rules"))?;
-    let out = PathBuf::from(env::var("OUT_DIR")?).join("rules.bin");
+    let mistakes = file::validate::check(&[], &files);
+    mistakes.fatal.iter().chain(&mistakes.typos).for_each(|mistake| refuse(mistake));
+    let out = Path::new(&env::var("OUT_DIR")?).join("rules.bin");
     Ok(fs::write(out, postcard::to_stdvec(&files)?)?)
 }
 
-fn main() -> ExitCode {
+/// Cargo prints the message, which must be one line, and fails the build.
+fn refuse(error: &dyn Error) {
+    println!("cargo::error={}", error.to_string().replace('\n', " "));
+}
+
+fn main() {
     println!("cargo::rerun-if-changed=rules");
-    match pack_rules() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
+    if let Err(error) = pack_rules() {
+        refuse(&*error);
     }
 }

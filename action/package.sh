@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the files of a release, as find.sh expects them.
+# Makes the files of a release, as find.sh expects them. Build BINARY with `cargo build --profile dist`.
 #   package.sh archive FOLDER TARGET BINARY   packs one binary, with its man page and completions
 #   package.sh finish FOLDER TAG              adds SOURCE and SHA256SUMS, once all else is there
 set -euo pipefail

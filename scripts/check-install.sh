@@ -5,7 +5,7 @@
 set -euo pipefail
 
 case "$*" in
-  "") cargo_profile=release ;;
+  "") cargo_profile=dist ;;
   --debug) cargo_profile=dev ;;
   *) echo "usage: $0 [--debug]" >&2 && exit 2 ;;
 esac

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Regenerates rules/tables/vllm-settings.txt from every vLLM release on PyPI.
 
-It prints what each new release changed, as Markdown: a flag that went wants a `becomes` or `note`
+It prints what each new release changed, as Markdown: a flag that went wants a `replaced-by` or `note`
 row in rules/tables/settings.txt.
 Needs Python 3.11 or later and nothing else.
 """

@@ -8,10 +8,12 @@ use std::{
 
 use crate::{
     Catalogue, Incident, Report,
-    cause::Detail,
-    check, input,
+    engine::{cause::Detail, check},
     launch::{self, Edit, Launch},
-    parse::{Event, Parser, repr},
+    logs::{
+        input,
+        parse::{Event, Parser, repr},
+    },
     report::{human, markdown},
 };
 
@@ -20,6 +22,10 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::builtin);
 /// Where reads happen to cut the bytes changes neither the lines nor the notes.
 pub fn input(data: &[u8]) {
     let whole = lines_of(data);
+    // How much a decompressor hands over before a fault does depend on the reads.
+    if input::Compression::of(data).is_some() {
+        return;
+    }
     for size in [1, 2 + data.len() % 61] {
         let cut = lines_of(Dribble { data, size });
         match (&whole, &cut) {
@@ -123,7 +129,7 @@ fn parse(log: &[u8]) {
     };
     let mut parser = Parser::default();
     for (number, line) in (1..).zip(log.split(|&byte| byte == b'\n')) {
-        parser.line(number, line, &mut inspect);
+        parser.line(number, &input::to_text(line), None, &mut inspect);
     }
     parser.finish(&mut inspect);
     assert!(parser.is_idle());

@@ -1,34 +1,23 @@
 //! Finds what failed first in the logs of vLLM, NVIDIA NIM, Ray and PyTorch, explains it, and
 //! gives the setting to change. Start from [`Incident`].
 
-mod cause;
-mod check;
+#![forbid(unsafe_code)]
+
 #[doc(hidden)]
 pub mod cli;
-mod diff;
-mod facts;
-mod fix;
+mod deploy;
+mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod gather;
-mod incident;
-mod input;
 mod launch;
-mod observe;
-mod parse;
+mod logs;
 mod report;
 mod rules;
-mod safe;
-mod scan;
-mod settings;
-mod simd;
-mod state;
-mod thread;
-mod thresholds;
 
-pub use incident::{Incident, ReadError};
+pub use engine::incident::{Incident, ReadError};
+pub use engine::load::Catalogue;
 pub use report::{
-    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, FurtherFix, Hunk, MemoryShare,
-    Outcome, Report, Role, Step,
+    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fit, FitHost, FitSetup, FitShare,
+    FitStep, FitVerdict, FitWay, Fix, FurtherFix, Hunk, MemoryShare, Outcome, Report, Role, Step,
 };
-pub use rules::{Catalogue, RuleError};
+pub use rules::RuleError;

@@ -1,7 +1,6 @@
-mod allocator;
-
+// A scan makes many small allocations on every core, and musl's allocator takes a lock for each.
 #[global_allocator]
-static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     vdiag::cli::main()

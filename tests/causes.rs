@@ -127,8 +127,8 @@ fn each_error_of_a_pasted_thread_is_reported_the_first_one_first() {
 
 #[test]
 fn one_containers_health_does_not_hide_anothers_crash() {
-    let healthy: String =
-        [START, READY, &SERVED.repeat(9)].concat().lines().map(|line| format!("[pod/a/vllm] {line}\n")).collect();
+    let lines = [START, READY].into_iter().chain([SERVED; 9]);
+    let healthy: String = lines.flat_map(|line| ["[pod/a/vllm] ", line]).collect();
     let report = diagnose(&[&traceback("[pod/b/vllm] ", DISK), &healthy]);
     assert_eq!((report.outcome, blamed(&report)), (Outcome::Failed, DISK));
 }

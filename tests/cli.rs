@@ -1,4 +1,4 @@
-//! The real binary: exit statuses, errors, colour, and the user's own rules.
+//! The real binary: exit statuses, errors and colour.
 
 use std::{fs, process::Stdio};
 
@@ -17,17 +17,6 @@ fn vdiag(args: &[&str], input: impl AsRef<[u8]>) -> (i32, String, String) {
         String::from_utf8(output.stdout).unwrap(),
         String::from_utf8(output.stderr).unwrap(),
     )
-}
-
-fn with_rules(text: &str, args: &[&str], input: &str) -> (i32, String, String) {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("own.toml"), text).unwrap();
-    vdiag(&[args, &["--rules", folder.path().to_str().unwrap()]].concat(), input)
-}
-
-/// The rule that the manual teaches.
-fn manual_rule() -> &'static str {
-    include_str!("../docs/rules.md").split("```toml\n").nth(1).unwrap().split("```").next().unwrap()
 }
 
 #[test]
@@ -112,47 +101,5 @@ fn secrets_and_control_characters_reach_no_format() {
         for text in [token.as_str(), "hunter22", "\x07", "\u{202e}", "\x1b", "\\u0007"] {
             assert!(!out.contains(text), "{format} shows {text:?}");
         }
-    }
-}
-
-#[test]
-fn the_manuals_rule_passes_its_example_and_diagnoses() {
-    assert_eq!(with_rules(manual_rule(), &["rules", "test", "acme/"], "").1, "1 example of 1 rule: 0 failed\n");
-    let (status, out, _) =
-        with_rules(manual_rule(), &[], "gateway refuses a context of 8192 tokens; the quota is 5000\n");
-    assert!(status == 1 && out.contains("+ --max-model-len 4864"), "{out}");
-    assert!(with_rules(manual_rule(), &["explain", "acme/context-over-quota"], "").1.contains("the team's quota"));
-}
-
-#[test]
-fn a_wrong_example_fails_the_test() {
-    let (status, out, _) = with_rules(&manual_rule().replace("9984", "10000"), &["rules", "test", "acme/"], "");
-    assert!(status == 1 && out.contains("wrong fix: expected --max-model-len = 10000"), "{out}");
-}
-
-#[test]
-fn a_rule_replaces_the_built_in_one_with_its_id() {
-    let own = manual_rule().replace("acme/context-over-quota", "general/unknown-error-line");
-    let (_, out, _) = with_rules(&own, &["rules", "list", "general/unknown-error-line"], "");
-    assert!(out.lines().count() == 1 && out.contains("the gateway allows"), "{out}");
-}
-
-#[test]
-fn a_bad_rule_file_gets_its_path_line_and_reason() {
-    for (right, wrong, line, reason) in [
-        ("format = 1", "format = 2", 1, "format 2 is not known"),
-        ("format = 1", "", 1, "starts with `format = 1`"),
-        ("\"argument\"", "\"arguments\"", 5, "is not a kind"),
-        ("\"argument\"", "argument", 5, "string"),
-        ("kind    =", "routine = true\nkind =", 5, "only a harmless rule"),
-        ("kind    =", "kynd =", 5, "unknown field `kynd`"),
-        (r"(?<quota>\d+)", r"(?<quota>\d+", 6, "unclosed group"),
-        ("'gateway refuses", r"'\d+|gateway refuses", 6, "needs a case-sensitive literal"),
-        ("{{ quota }}", "{{ qouta }}", 7, "`qouta` is not a group"),
-        ("round_down(256)", "round_dwon(256)", 12, "no filter `round_dwon`"),
-    ] {
-        let (status, out, error) = with_rules(&manual_rule().replace(right, wrong), &[], FAILED);
-        assert_eq!((status, out.as_str()), (2, ""), "{wrong}");
-        assert!(error.contains(&format!("own.toml:{line}: ")) && error.contains(reason), "{wrong}: {error}");
     }
 }

@@ -35,14 +35,30 @@ fn the_readme_shows_what_its_command_prints() {
     assert_current("README.md", &format!("{before}```text\n{}```\n{after}", output(&[log])));
 }
 
+/// The anchors that GitHub gives a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let slug = |heading: &str| {
+        let kept = heading.chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    fs::read_to_string(page).unwrap().lines().filter(|line| line.starts_with('#')).map(slug).collect()
+}
+
 #[test]
-fn every_link_in_the_manual_leads_to_a_file() {
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in docs.chain([Path::new(ROOT).join("README.md")]).filter(|path| path.extension().unwrap() == "md") {
+fn every_link_in_the_manual_leads_to_a_file_and_heading() {
+    let folders = ["", "docs", "corpus", "fuzz", "rules/tables"].map(|name| Path::new(ROOT).join(name));
+    let files = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
+    let mut broken = Vec::new();
+    for page in files.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
         let text = fs::read_to_string(&page).unwrap();
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(page.with_file_name(target).exists(), "{}: {target}", page.display());
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !target.exists() || !(anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

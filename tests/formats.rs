@@ -87,7 +87,10 @@ fn github_annotates_summarises_and_sets_outputs() {
     assert_eq!(job.read("summary"), job.run(&["--format", "markdown", "--launch", LAUNCH], LOG));
     let outputs = job.read("outputs");
     let (values, report) = outputs.split_once("report=").unwrap();
-    assert_eq!(values, "outcome=failed\nrule=own/too-long\nkind=kv-cache\nsummary=100%, a:b is too long\n");
+    assert_eq!(
+        values,
+        "outcome=failed\nrule=own/too-long\nkind=kv-cache\nsummary=100%, a:b is too long\nfit=\nmax-context=\n"
+    );
     assert_eq!(job.read(report.trim_end()), job.run(&["--format", "json", "--launch", LAUNCH], LOG));
 }
 
@@ -124,7 +127,7 @@ fn the_summary_stays_under_the_runners_limit() {
 #[test]
 fn a_launchs_faults_are_annotated_on_their_lines_ten_at_most() {
     let job = Job::new();
-    let flags: String = (0..12).map(|number| format!(" \\\n  --no-such-flag-{number}")).collect();
+    let flags = (0..12).map(|number| format!(" \\\n  --no-such-flag-{number}")).collect::<Vec<_>>().concat();
     job.write("a,b.sh", &format!("vllm serve org/model{flags}\n"));
     let stdout = job.run(&["check", "a,b.sh", "--vllm", "0.10.2", "--format", "github"], "");
     let annotations = annotations(&stdout);

@@ -17,7 +17,7 @@ const SERVING: &str = "INFO:     Application startup complete.\n";
 const TOO_LONG: &str = "ValueError: The model's max seq len (4096) is larger than the maximum number of tokens that can be stored in KV cache (3664).\n";
 const PORT_TAKEN: &str = "OSError: [Errno 98] Address already in use\n";
 /// Only so that a failing test ends.
-const GIVE_UP: Duration = Duration::from_secs(120);
+const GIVE_UP: Duration = Duration::from_mins(2);
 /// Longer than the pause after which a log is judged.
 const PAUSE: Duration = Duration::from_millis(1500);
 

@@ -29,6 +29,11 @@ fn raised(message: &str) -> String {
     format!("Traceback (most recent call last):\n  File \"/app/run.py\", line 8, in main\n    go()\n{message}\n")
 }
 
+/// Enough text to fill several compressed blocks.
+fn steps() -> String {
+    (0..20_000).map(|step| format!("step {step}\n")).collect::<Vec<_>>().concat()
+}
+
 fn gzip(data: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(data.as_ref()).unwrap();
@@ -63,7 +68,7 @@ impl Folder {
 
     fn run(&self, args: &str) -> Ran {
         let mut command = cargo_bin_cmd!("vdiag");
-        command.current_dir(&self.0).env("COLUMNS", "90").args(args.split(' ')).timeout(Duration::from_secs(600));
+        command.current_dir(&self.0).env("COLUMNS", "90").args(args.split(' ')).timeout(Duration::from_mins(10));
         let output = command.output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Ran { status: output.status.code().unwrap(), out, err }
@@ -165,7 +170,7 @@ fn each_verdict_is_that_of_vdiag_on_the_same_files() {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
     for entry in walkdir::WalkDir::new(corpus).into_iter().flatten() {
         let name = entry.file_name().to_str().unwrap();
-        if name.ends_with(".log") {
+        if name.rsplit('.').next() == Some("log") {
             folder.put(&format!("logs/corpus/{name}"), fs::read(entry.path()).unwrap());
         }
     }
@@ -173,7 +178,7 @@ fn each_verdict_is_that_of_vdiag_on_the_same_files() {
     assert!(records.len() > 25);
     for record in records.iter().filter(|record| record["incident"] != false) {
         let paths: Vec<&str> =
-            record["files"].as_array().unwrap().iter().flat_map(|file| file["path"].as_str()).collect();
+            record["files"].as_array().unwrap().iter().filter_map(|file| file["path"].as_str()).collect();
         let alone = folder.json(&paths.join(" "));
         for field in ["outcome", "summary", "deployment", "diagnoses", "timeline"] {
             assert_eq!(record[field], alone[field], "{field} of {paths:?}");
@@ -223,7 +228,7 @@ fn globs_and_since_leave_files_out_but_count_them() {
 #[test]
 fn the_exit_status_remembers_what_could_not_be_read() {
     let folder = Folder::new();
-    let long = gzip(format!("{READY}{}", (0..20_000).map(|step| format!("step {step}\n")).collect::<String>()));
+    let long = gzip(format!("{READY}{}", steps()));
     folder.put("ok", READY).put("failed", FAILED).put("degraded", format!("{READY}{REFUSED}")).put("png", PNG);
     folder.put("cut", &long[..long.len() / 2]).put("prose", "a shopping list\n");
     for (args, status) in [

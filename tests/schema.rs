@@ -45,5 +45,8 @@ fn the_manual_lists_the_kinds_that_a_rule_may_have() {
     let section =
         include_str!("../docs/report.md").split("\n## ").find(|section| section.starts_with("Kinds")).unwrap();
     let listed: Vec<&str> = section.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
-    assert_eq!(refusal.split_once("the kinds are ").map(|(_, kinds)| kinds), Some(&*listed.join(", ")), "{refusal}");
+    assert_eq!(
+        refusal.split_once("expected one of ").map(|(_, kinds)| kinds.replace('`', "")),
+        Some(listed.join(", "))
+    );
 }

@@ -15,7 +15,7 @@ Traceback (most recent call last):
 ValueError: The model's max seq len (8192) is larger than the maximum number of tokens that can be stored in KV cache (3664).
 ";
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/launch/tests/samples");
-const FORMS: &str = include_str!("../src/safe/forms.txt");
+const FORMS: &str = include_str!("../src/report/redact/forms.txt");
 const NAMES: [&str; 6] = ["HF_TOKEN_READ", "WANDB_KEY", "db_password", "--api-key", "GITHUB_PAT", "apiToken"];
 
 /// Every command that prints anything of a log or a launch, in each format.

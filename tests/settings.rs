@@ -22,7 +22,9 @@ fn log(version: &str, arguments: &str, kv_gib: f64, end: &str) -> String {
 /// The exit status, and standard output followed by standard error.
 fn vdiag(files: &[(&str, &str)], arguments: &[&str]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
     let mut command = assert_cmd::cargo::cargo_bin_cmd!("vdiag");
     let output = command.current_dir(folder.path()).env_remove("COLUMNS").args(arguments).output().unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
@@ -55,6 +57,7 @@ fn diff_puts_first_what_bears_on_the_failure() {
         json!(ranked),
         json!([["--max-model-len", "direct"], ["KV cache", "related"], ["--host", "other"], ["--port", "other"]])
     );
+    assert_eq!(found[3]["bad"], json!({"origin": "stated", "value": "9000"}));
     assert_eq!(found[3]["good"], json!({"origin": "default", "value": "8000"}));
     let (status, text) = diff(&good, &bad, &[]);
     assert_eq!(status, 1);

@@ -74,7 +74,7 @@ fn a_containers_state_settles_a_start_up_that_stops() {
 
 #[test]
 fn one_containers_health_does_not_vouch_for_anothers_start_up() {
-    let named = |name: &str, lines: &[&str]| lines.iter().map(|line| format!("{name}  | {line}")).collect::<String>();
+    let named = |name: &str, lines: &[&str]| lines.iter().flat_map(|line| [name, "  | ", line]).collect::<String>();
     assert_eq!(outcome(&[&named("llm-1", &[START, LOADING]), &named("llm-2", &[START, READY])]), Outcome::Unknown);
     assert_eq!(diagnose_files(&[[START, LOADING].concat().as_bytes(), READY.as_bytes()]).outcome, Outcome::Ok);
 }
@@ -132,7 +132,7 @@ fn composes_own_stop_excuses_the_kill_that_follows() {
 
 #[test]
 fn only_steps_that_cannot_be_buffered_show_that_a_likely_death_was_survived() {
-    let logged_steps: String = STEPS.lines().map(|step| format!("2026-03-02 10:00:09 INFO {step}\n")).collect();
+    let logged_steps: String = STEPS.lines().flat_map(|step| ["2026-03-02 10:00:09 INFO ", step, "\n"]).collect();
     let child = traceback("", "_bootstrap", "KeyError: 1");
     let in_module = format!("2026-03-02 10:00:01 ERROR bad batch\n{}", uncaught("KeyError: 1"));
     for error in [&child, &in_module, "2026-03-02 10:00:01 CRITICAL loss is NaN, aborting\n"] {
@@ -238,7 +238,8 @@ fn a_wait_that_repeats_to_the_end_is_a_stall() {
     let repeated = |text: &str| -> String {
         (1..6)
             .map(|minute| format!("INFO 03-02 10:0{minute}:00 [x.py:1] {}\n", text.replace('#', &minute.to_string())))
-            .collect()
+            .collect::<Vec<_>>()
+            .concat()
     };
     for wait in ["The peer has not checked in", "Waiting for rank 1 (#0 s)", "no route to the store, attempt #"] {
         assert_eq!(outcome(&[START, LOADING, &repeated(wait)]), Outcome::Stalled, "{wait}");
@@ -292,4 +293,48 @@ fn requests_to_two_missing_paths_are_two_findings() {
     let report = diagnose(&[&missed("/chat/completions"), &missed("/v1/embeddings")]);
     let found: Vec<_> = report.diagnoses.iter().map(|diagnosis| (diagnosis.role, diagnosis.count)).collect();
     assert_eq!(found, [(Role::Root, 1), (Role::Warning, 1)]);
+}
+
+/// The report of an incident whose files have these texts.
+fn diagnose_many(texts: impl Iterator<Item = String>) -> Report {
+    let mut incident = Incident::new(&Catalogue::builtin(), "folder");
+    texts.enumerate().for_each(|(index, text)| incident.read(&format!("{index}.log"), text.as_bytes()).unwrap());
+    incident.report()
+}
+
+#[test]
+fn the_one_cause_among_many_like_files_is_found() {
+    let waiting = (0..1500).map(|rank| format!("RuntimeError: rank {rank}: Connection closed by peer\n"));
+    let report = diagnose_many(waiting.chain([uncaught(DISK)]));
+    assert_eq!(report.root().unwrap().evidence[0].source, "1500.log");
+    assert_eq!(report.notes, ["left out: 476 files with the same errors and last line as an earlier one."]);
+}
+
+#[test]
+fn more_different_files_than_are_kept_are_never_ok_and_hide_no_failure() {
+    let name = |index: u32| [1, 26, 26 * 26].map(|unit| char::from(b'a' + (index / unit % 26) as u8));
+    let healthy = || (0..1300).map(|index| format!("{STEPS}saved as {}\n", String::from_iter(name(index))));
+    assert_eq!(diagnose_many(healthy().take(1280)).outcome, Outcome::Ok);
+    assert_eq!(diagnose_many(healthy()).outcome, Outcome::Unknown);
+    assert_eq!(diagnose_many(healthy().chain([uncaught(DISK)])).outcome, Outcome::Failed);
+}
+
+#[test]
+fn a_crash_appended_in_another_encoding_is_not_passed_over() {
+    let utf16 = |text: &str| -> Vec<u8> { text.encode_utf16().flat_map(u16::to_le_bytes).collect() };
+    let wide = format!(
+        "{}\n{}\n",
+        "═".repeat(9) + &"あいうえおかきくけこ".repeat(4),
+        "模型已经加载完成服务正在等待新的请求".repeat(3)
+    );
+    let (healthy, crash) = ([START, READY, &SERVED.repeat(5000), &wide].concat(), uncaught(DISK));
+    let marked = utf16(&format!("\u{feff}{healthy}"));
+    for (log, end) in
+        [(healthy.as_bytes(), &*utf16(&crash)), (&marked, crash.as_bytes()), (&marked, &crash.as_bytes()[1..])]
+    {
+        assert_eq!(diagnose_files(&[log]).outcome, Outcome::Ok);
+        let report = diagnose_files(&[&[log, end].concat()]);
+        assert_eq!(report.outcome, Outcome::Unknown);
+        assert!(report.notes.iter().any(|note| note.contains("line 5005 cannot be read")), "{:?}", report.notes);
+    }
 }

@@ -22,9 +22,12 @@ jobs:
       - name: Install the tools
         run: |
           rustup update stable
+          cargo install --locked cargo-deny
           go install github.com/rhysd/actionlint/cmd/actionlint@latest
           echo "$(go env GOPATH)/bin" >>"$GITHUB_PATH"
       - run: .ci/run
+      # This check downloads the RustSec database, so .ci/run leaves it out.
+      - run: cargo deny check advisories
 
   # The Action as a user gets it before any release: built from this checkout, or from the cache.
   action:

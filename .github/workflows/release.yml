@@ -22,7 +22,7 @@ jobs:
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
-      BINARY: target/${{ matrix.target }}/release/vdiag
+      BINARY: target/${{ matrix.target }}/dist/vdiag
     steps:
       - uses: actions/checkout@v6
         with:
@@ -42,10 +42,10 @@ jobs:
           sudo apt-get update
           sudo apt-get install --yes musl-tools
           export "CC_${TARGET//-/_}=musl-gcc"
-          maturin build --release --target "$TARGET" --out dist --compatibility manylinux2014 musllinux_1_1
+          maturin build --profile dist --target "$TARGET" --out dist --compatibility manylinux2014 musllinux_1_1
       - name: Build for macOS
         if: runner.os == 'macOS'
-        run: maturin build --release --target "$TARGET" --out dist
+        run: maturin build --profile dist --target "$TARGET" --out dist
       - name: Try it on CentOS 7
         if: runner.os == 'Linux'
         run: docker run --rm --volume "$PWD:/vdiag:ro" centos:7 "/vdiag/$BINARY" rules test

@@ -1,88 +1,74 @@
-//! `vdiag [FILE...]`: diagnoses standard input, or files that together are one incident.
+//! `vdiag [FILE...]`, `vdiag docker` and `vdiag pod`: diagnose one incident.
 
 use std::{
     fs::File,
-    io::{self, IsTerminal},
+    io,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
-use clap::CommandFactory;
+use anyhow::{Context, ensure};
 
-use super::{Options, Status, follow};
-use crate::{Incident, input::InputError, scan::reading_order};
-
-const SHORT_HELP: &str = "\
-vdiag finds what failed first in a log of vLLM, NVIDIA NIM, Ray or PyTorch, and what to change.
-
-  docker logs llm 2>&1 | vdiag     diagnose a log from a pipe
-  vdiag job.out job.err            or from files
-  vdiag docker llm                 or gather it from Docker
-  vdiag pod llm-0                  or from Kubernetes
-  vdiag check serve.sh             check a launch before you run it
-
-`vdiag --help` lists everything.
-";
+use super::{
+    finish::finish,
+    follow,
+    gather::{DockerArgs, PodArgs},
+    options::{Options, Status, is_stdin, source_name},
+    scan::group::{OrderedFile, reading_order},
+};
+use crate::{Incident, logs::input::InputError};
 
 pub fn run(files: &[PathBuf], options: &Options) -> anyhow::Result<Status> {
     options.require_report_format()?;
-    if files.is_empty() && io::stdin().is_terminal() {
-        eprint!("{SHORT_HELP}");
-        return Ok(Status::Unable);
-    }
     if files.is_empty() || files == [Path::new("-")] {
         return follow::stdin(options.incident("stdin")?, options);
     }
-    if let Some(word) = files[0].to_str().filter(|_| !files[0].exists())
-        && let Some(meant) = super::Cli::command()
-            .get_subcommands()
-            .map(clap::Command::get_name)
-            .find(|name| strsim::osa_distance(name, word) == 1)
-    {
-        bail!("`{word}` is neither a file nor a command; did you mean `vdiag {meant}`?");
-    }
-    if options.follow {
-        bail!("--follow reads standard input; try `tail -n +1 -f FILE | vdiag --follow`");
-    }
+    ensure!(!options.follow, "--follow reads standard input; try `tail -n +1 -f FILE | vdiag --follow`");
     finish(read_files(files, options)?, options)
 }
 
-/// Prints the report of an incident that has been read to its end.
-pub fn finish(incident: Incident, options: &Options) -> anyhow::Result<Status> {
-    if incident.is_empty() {
-        bail!(
-            "the input is empty. These programs log to standard error, so `docker logs` needs `2>&1`; \
-             a container that has restarted has its crash under `kubectl logs --previous`"
-        );
+pub fn docker(args: &DockerArgs, options: &Options) -> anyhow::Result<Status> {
+    run_gathered(&args.container, "docker logs -f CONTAINER 2>&1", options, |incident| args.gather(incident))
+}
+
+pub fn pod(args: &PodArgs, options: &Options) -> anyhow::Result<Status> {
+    run_gathered(args.target(), "kubectl logs -f POD", options, |incident| args.gather(incident))
+}
+
+/// `gather` fills the incident and returns the launch, which `--launch` overrides.
+fn run_gathered(
+    name: &str,
+    live_command: &str,
+    options: &Options,
+    gather: impl FnOnce(&mut Incident) -> anyhow::Result<String>,
+) -> anyhow::Result<Status> {
+    options.require_report_format()?;
+    ensure!(!options.follow, "--follow reads standard input; try `{live_command} | vdiag --follow`");
+    let mut incident = options.incident(name)?;
+    let launch = gather(&mut incident)?;
+    if options.launch.is_none() {
+        incident.set_launch(&launch);
     }
-    let report = incident.judge().report;
-    let status = options.print(&report)?;
-    options.write_back(&report, options.launch_file())?;
-    Ok(status)
+    finish(incident, options)
 }
 
 pub fn read_files(paths: &[PathBuf], options: &Options) -> anyhow::Result<Incident> {
-    let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
+    let names: Vec<String> = paths.iter().map(|path| source_name(path)).collect();
     let mut incident = options.incident(&names.join(", "))?;
     incident.may_take_a_thread = true;
-    for (index, log) in reading_order(&names) {
+    for OrderedFile { index, log } in reading_order(&names) {
         let (path, name) = (&paths[index], &names[index]);
-        if path == Path::new("-") {
+        if is_stdin(path) {
             incident.read(name, io::stdin().lock())?;
         } else if path.is_dir() {
             read_folder(&mut incident, path)?;
         } else {
-            incident.read_piece(&log, name, File::open(path).with_context(|| name.clone())?).0?;
+            incident.read_file(&log, name, File::open(path).with_context(|| name.clone())?).result?;
         }
     }
     Ok(incident)
 }
 
-fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() }
-}
-
-/// A folder of logs also holds sockets and binary files, so what cannot be read is only noted.
+/// A log directory may hold binary files too, so an unreadable file is a note, not an error.
 fn read_folder(incident: &mut Incident, folder: &Path) -> anyhow::Result<()> {
     let mut paths = Vec::new();
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
@@ -90,24 +76,22 @@ fn read_folder(incident: &mut Incident, folder: &Path) -> anyhow::Result<()> {
             Ok(entry) if entry.path().is_file() => paths.push(entry.into_path()),
             Ok(_) => {}
             Err(error) if error.depth() == 0 => return Err(error.into()),
-            Err(error) => incident.note_loss(&name_of(folder), &format!("not read: {error}")),
+            Err(error) => incident.note_loss(&source_name(folder), &format!("not read: {error}")),
         }
     }
-    let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
+    let names: Vec<String> = paths.iter().map(|path| source_name(path)).collect();
     let mut files = 0;
-    for (index, log) in reading_order(&names) {
+    for OrderedFile { index, log } in reading_order(&names) {
         let name = &names[index];
         let read = File::open(&paths[index])
             .map_err(InputError::from)
-            .and_then(|file| incident.read_piece(&log, name, file).0.map_err(|error| error.cause));
+            .and_then(|file| incident.read_file(&log, name, file).result.map_err(|error| error.cause));
         match read {
             Ok(_) => files += 1,
             Err(error @ InputError::Binary(_)) => incident.note_on(name, &format!("not read: {error}")),
             Err(error) => incident.note_loss(name, &format!("not read: {error}")),
         }
     }
-    if files == 0 {
-        bail!("{}: the folder holds no readable log", folder.display());
-    }
+    ensure!(files > 0, "{}: the folder holds no readable log", folder.display());
     Ok(())
 }

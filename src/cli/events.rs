@@ -1,253 +1,204 @@
-//! `vdiag events`: prints what the parser makes of a log, one JSON object to a line.
+//! `vdiag events`: prints a log's parsed records and exceptions as JSON lines.
 
 use std::{
-    cell::OnceCell,
     collections::BTreeMap,
     fs::File,
     io::{self, BufWriter, IsTerminal, Read, Write},
-    path::{Path, PathBuf},
+    path::Path,
+    process,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use super::{Format, Options, Status, complain};
+use super::options::{Format, Options, Status, is_stdin, print_message, report_error, source_name};
 use crate::{
-    input::{self, Block},
-    parse::{self, Level, Link, Parser, PromptFilter},
-    safe,
+    logs::{
+        input::{self, Block},
+        parse::{self, Level, Link, Parser, PromptFilter},
+    },
+    report::redact,
 };
 
 /// Beyond this many containers, all open tracebacks are ended, to bound memory.
-const MOST_CONTAINERS: usize = 1024;
+const MAX_CONTAINERS: usize = 1024;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// The log; standard input if none, or for `-`
-    file: Option<PathBuf>,
-}
-
-pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
+pub fn run(file: Option<&Path>, options: &Options) -> anyhow::Result<Status> {
     options.require_format("events", &[Format::Human, Format::Json, Format::Jsonl])?;
-    let (name, source): (String, Box<dyn Read>) = match args.file.as_deref() {
-        None if io::stdin().is_terminal() => bail!("`vdiag events` needs a file, or a log on standard input"),
-        Some(path) if path != Path::new("-") => {
-            let name = path.display().to_string();
-            let file = File::open(path).with_context(|| name.clone())?;
-            (name, Box::new(file))
+    ensure!(file.is_some() || !io::stdin().is_terminal(), "`vdiag events` needs a file, or a log on standard input");
+    let path = file.unwrap_or(Path::new("-"));
+    let name = source_name(path);
+    let source: Box<dyn Read> =
+        if is_stdin(path) { Box::new(io::stdin().lock()) } else { Box::new(File::open(path).context(name.clone())?) };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut parsers: BTreeMap<String, ContainerParser> = BTreeMap::new();
+    let mut prompts = PromptFilter::default();
+    let reading = input::read(source, &mut |block| {
+        if parsers.len() == MAX_CONTAINERS && !parsers.contains_key(block.container) {
+            finish(std::mem::take(&mut parsers), &mut out);
         }
-        _ => ("stdin".to_owned(), Box::new(io::stdin().lock())),
-    };
-    let failure = OnceCell::new();
-    let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), failure: &failure, lines: BTreeMap::new() };
-    let mut parsers = BTreeMap::new();
-    let reading = input::read(Until { source, failure: &failure }, &mut |block| {
-        if !parsers.contains_key(block.container) {
-            if parsers.len() == MOST_CONTAINERS {
-                printer.finish(std::mem::take(&mut parsers));
-            }
-            parsers.insert(block.container.to_owned(), (PromptFilter::default(), Parser::default()));
-        }
-        if let Some((prompts, parser)) = parsers.get_mut(block.container) {
-            printer.block(parser, Block { text: &prompts.apply(block.text), ..block });
-        }
+        let parser = parsers.entry(block.container.to_owned()).or_default();
+        prompts.pass(&name, block, &mut |block| print_block(parser, block, &mut out));
     });
-    printer.finish(parsers);
-    drop(printer);
-    if let Some(error) = failure.into_inner() {
-        return Err(error).context("standard output");
-    }
+    finish(parsers, &mut out);
     for note in reading.with_context(|| name.clone())?.notes {
-        complain(&format!("{name}: {note}"));
+        print_message(&format!("{name}: {note}"));
     }
     Ok(Status::Clean)
 }
 
-/// Ends the input once the output has failed, so that `| head` stops an endless log.
-struct Until<'a> {
-    source: Box<dyn Read>,
-    failure: &'a OnceCell<io::Error>,
+#[derive(Default)]
+struct ContainerParser {
+    /// A secret's name or header may be on an earlier line than its value.
+    secrets: redact::LineScanner,
+    parser: Parser,
 }
 
-impl Read for Until<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.failure.get().is_some() { Ok(0) } else { self.source.read(buffer) }
-    }
-}
-
-struct Printer<'a, W> {
-    out: W,
-    /// By container, since a secret's name or header may be on an earlier line than its value.
-    lines: BTreeMap<String, safe::Lines>,
-    failure: &'a OnceCell<io::Error>,
-}
-
-impl<W: Write> Printer<'_, W> {
-    fn block(&mut self, parser: &mut Parser, block: Block<'_>) {
-        let lines = block.text.strip_suffix(b"\n").unwrap_or(block.text).split(|&byte| byte == b'\n');
-        for (offset, line) in (0..).zip(lines) {
-            let number = block.first_line + if block.one_line { 0 } else { offset };
-            let line = self.masked(block.container, line);
-            parser.line(number, line.as_bytes(), &mut |event| self.event(block.container, &event));
-        }
-        self.attempt(W::flush);
-    }
-
-    fn finish(&mut self, parsers: BTreeMap<String, (PromptFilter, Parser)>) {
-        for (container, (_, mut parser)) in parsers {
-            parser.finish(&mut |event| self.event(&container, &event));
-        }
-        self.lines.clear();
-        self.attempt(W::flush);
-    }
-
-    /// Lines are masked before they are parsed, since events do not come in the order of their lines.
-    fn masked(&mut self, container: &str, line: &[u8]) -> String {
+fn print_block(ContainerParser { secrets, parser }: &mut ContainerParser, block: Block<'_>, out: &mut impl Write) {
+    let text = block.text;
+    for (offset, line) in (0..).zip(text.strip_suffix(b"\n").unwrap_or(text).split(|&byte| byte == b'\n')) {
+        let number = block.first_line + if block.one_line { 0 } else { offset };
+        // Secrets are masked before parsing, since events do not come in the order of their lines.
         let line = input::to_text(line);
         let (_, message) = parse::split_prefix(&line);
         let start = nom::Offset::offset(&*line, message);
-        let spans = self.lines.entry(container.to_owned()).or_default().find(message);
-        safe::masked(&line, spans.into_iter().map(|span| start + span.start..start + span.end)).into_owned()
+        let spans = secrets.find(message).into_iter().map(|span| start + span.start..start + span.end);
+        let line = redact::masked(&line, spans);
+        let fields = block.fields.map(AsRef::as_ref);
+        parser.line(number, &line, fields, &mut |event| print_event(block.container, &event, out));
     }
+    exit_on_error(out.flush());
+}
 
-    fn event(&mut self, container: &str, event: &parse::Event<'_>) {
-        let container = Some(Text(container)).filter(|_| !container.is_empty());
-        let event = match event {
-            parse::Event::Record(record) => Event::Record {
-                line: record.line,
-                container,
-                writer: Writer::from(&record.prefix),
-                message: Text(record.message),
-            },
-            parse::Event::Exception(exception) => {
-                Event::Exception { container, exception: Exception::new(exception, None) }
-            }
-        };
-        self.attempt(|out| {
-            serde_json::to_writer(&mut *out, &event)?;
-            out.write_all(b"\n")
-        });
+fn finish(parsers: BTreeMap<String, ContainerParser>, out: &mut impl Write) {
+    for (container, ContainerParser { mut parser, .. }) in parsers {
+        parser.finish(&mut |event| print_event(&container, &event, out));
     }
+    exit_on_error(out.flush());
+}
 
-    fn attempt(&mut self, write: impl FnOnce(&mut W) -> io::Result<()>) {
-        if self.failure.get().is_none()
-            && let Err(error) = write(&mut self.out)
-        {
-            self.failure.get_or_init(|| error);
+fn print_event(container: &str, event: &parse::Event<'_>, out: &mut impl Write) {
+    let container = Some(Masked(container)).filter(|_| !container.is_empty());
+    let event = match event {
+        parse::Event::Record(record) => EventJson::Record {
+            line: record.line,
+            container,
+            prefix: PrefixJson::from(&record.prefix),
+            message: Masked(record.message),
+        },
+        parse::Event::Exception(exception) => {
+            EventJson::Exception { container, exception: ExceptionJson::new(exception, None) }
         }
+    };
+    exit_on_error(serde_json::to_writer(&mut *out, &event).map_err(io::Error::from).and_then(|()| writeln!(out)));
+}
+
+/// The parsers' callbacks cannot return an error, and `| head` has to stop an endless log.
+fn exit_on_error(written: io::Result<()>) {
+    if let Err(error) = written.context("standard output") {
+        process::exit(report_error(&error) as i32);
     }
 }
 
 /// Log text, which is written with its secrets masked and its control characters dropped.
-struct Text<'a>(&'a str);
+struct Masked<'a>(&'a str);
 
-impl Serialize for Text<'_> {
+impl Serialize for Masked<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&safe::mask(&safe::printable(self.0)))
+        serializer.serialize_str(&redact::mask(&redact::printable(self.0)))
     }
 }
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
-enum Event<'a> {
+enum EventJson<'a> {
     Record {
         line: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
-        container: Option<Text<'a>>,
+        container: Option<Masked<'a>>,
         #[serde(flatten)]
-        writer: Writer<'a>,
-        message: Text<'a>,
+        prefix: PrefixJson<'a>,
+        message: Masked<'a>,
     },
     Exception {
         #[serde(skip_serializing_if = "Option::is_none")]
-        container: Option<Text<'a>>,
+        container: Option<Masked<'a>>,
         #[serde(flatten)]
-        exception: Exception<'a>,
+        exception: ExceptionJson<'a>,
     },
 }
 
-/// What the prefixes say; null where they do not.
+/// The fields of a line's prefixes; null where absent.
 #[derive(Serialize)]
-struct Writer<'a> {
-    time: Option<Text<'a>>,
-    level: Option<&'static str>,
-    component: Option<Text<'a>>,
-    process: Option<Text<'a>>,
+struct PrefixJson<'a> {
+    time: Option<Masked<'a>>,
+    level: Option<Level>,
+    component: Option<Masked<'a>>,
+    process: Option<Masked<'a>>,
     pid: Option<u32>,
     rank: Option<u32>,
-    host: Option<Text<'a>>,
-    location: Option<Text<'a>>,
+    host: Option<Masked<'a>>,
+    location: Option<Masked<'a>>,
 }
 
-impl<'a> From<&parse::Prefix<'a>> for Writer<'a> {
+impl<'a> From<&parse::Prefix<'a>> for PrefixJson<'a> {
     fn from(prefix: &parse::Prefix<'a>) -> Self {
         Self {
-            time: prefix.time.map(Text),
-            level: prefix.level.map(|level| match level {
-                Level::Debug => "debug",
-                Level::Info => "info",
-                Level::Warning => "warning",
-                Level::Error => "error",
-                Level::Fatal => "fatal",
-            }),
-            component: prefix.component.map(Text),
-            process: prefix.process.map(Text),
+            time: prefix.time.map(|time| Masked(time.0)),
+            level: prefix.level,
+            component: prefix.component.map(Masked),
+            process: prefix.process.map(Masked),
             pid: prefix.pid,
             rank: prefix.rank,
-            host: prefix.host.map(Text),
-            location: prefix.location.map(Text),
+            host: prefix.host.map(Masked),
+            location: prefix.location.map(Masked),
         }
     }
 }
 
 #[derive(Serialize)]
-struct Exception<'a> {
+struct ExceptionJson<'a> {
     /// In a chain: how this exception led to the next.
     #[serde(skip_serializing_if = "Option::is_none")]
-    link: Option<&'static str>,
-    /// The line that states it, or failing that the first.
+    link: Option<Link>,
+    /// The line of its message, or else its first line.
     line: u64,
     first_line: u64,
     #[serde(flatten)]
-    writer: Writer<'a>,
-    r#type: Option<Text<'a>>,
-    message: Option<Text<'a>>,
-    detail: Vec<Text<'a>>,
-    frames: Vec<Frame<'a>>,
-    chain: Vec<Exception<'a>>,
+    prefix: PrefixJson<'a>,
+    r#type: Option<Masked<'a>>,
+    message: Option<Masked<'a>>,
+    detail: Vec<Masked<'a>>,
+    frames: Vec<FrameJson<'a>>,
+    chain: Vec<ExceptionJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Frame<'a> {
-    file: Text<'a>,
+struct FrameJson<'a> {
+    file: Masked<'a>,
     line: Option<u32>,
-    function: Text<'a>,
+    function: Masked<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    code: Option<Text<'a>>,
+    code: Option<Masked<'a>>,
 }
 
-impl<'a> Exception<'a> {
+impl<'a> ExceptionJson<'a> {
     fn new(exception: &'a parse::Exception, link: Option<Link>) -> Self {
-        let frame = |frame: &'a parse::Frame| Frame {
-            file: Text(&frame.file),
+        let frame = |frame: &'a parse::Frame| FrameJson {
+            file: Masked(&frame.file),
             line: frame.line,
-            function: Text(&frame.function),
-            code: frame.code.as_deref().map(Text),
+            function: Masked(&frame.function),
+            code: frame.code.as_deref().map(Masked),
         };
         let stated = exception.lines.first();
         Self {
-            link: link.map(|link| match link {
-                Link::Cause => "cause",
-                Link::Context => "context",
-                Link::Member => "member",
-                Link::Remote => "remote",
-            }),
+            link,
             line: stated.map_or(exception.first_line, |line| line.number),
             first_line: exception.first_line,
-            writer: Writer::from(&exception.prefix()),
-            r#type: Some(Text(&exception.type_name)).filter(|name| !name.0.is_empty()),
-            message: stated.map(|line| Text(&line.text)),
-            detail: exception.lines.iter().skip(1).map(|line| Text(&line.text)).collect(),
+            prefix: PrefixJson::from(&exception.prefix.convert()),
+            r#type: Some(Masked(&exception.type_name)).filter(|name| !name.0.is_empty()),
+            message: stated.map(|line| Masked(&line.text)),
+            detail: exception.lines.iter().skip(1).map(|line| Masked(&line.text)).collect(),
             frames: exception.frames.iter().map(frame).collect(),
             chain: exception.chain.iter().map(|(link, member)| Self::new(member, Some(*link))).collect(),
         }

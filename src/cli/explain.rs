@@ -2,11 +2,13 @@
 
 use anyhow::bail;
 use colored::Color;
+use itertools::Itertools;
+use strum::EnumMessage;
 
 use super::{Format, Options, Status, explain_setting, options::print};
 use crate::{
+    engine::catalogue::reference::RuleDescription,
     report::{Change, human::Page, words::shorten},
-    rules::{KINDS, reference::Entry},
 };
 
 const EXAMPLE_LINES_SHOWN: usize = 12;
@@ -25,17 +27,15 @@ pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
     let name = args.name.trim_matches(['[', ']']);
     let rules = &catalogue.0.rules;
     let by_last_part = || rules.iter().find(|rule| rule.id.rsplit('/').next() == Some(name));
-    let rule = match catalogue.0.rule(name) {
-        None if !name.contains('/') && by_last_part().is_none() => return explain_setting::run(name, options),
-        found => found.or_else(by_last_part),
+    let Some(rule) = catalogue.0.rule(name).or_else(by_last_part) else {
+        if !name.contains('/') {
+            return explain_setting::run(name, options);
+        }
+        let ids = rules.iter().map(|rule| &rule.id);
+        let ids = ids.sorted_by_cached_key(|id| strsim::levenshtein(id, &shorten(name, 100)));
+        bail!("no rule has the id `{name}`; the nearest are {}", ids.take(SUGGESTIONS).join(", "));
     };
-    let Some(rule) = rule else {
-        let mut ids: Vec<&str> = rules.iter().map(|rule| rule.id.as_str()).collect();
-        ids.sort_by_cached_key(|id| strsim::levenshtein(id, &shorten(name, 100)));
-        ids.truncate(SUGGESTIONS);
-        bail!("no rule has the id `{name}`; the nearest are {}", ids.join(", "));
-    };
-    let entry = Entry::of(&catalogue, rule);
+    let entry = RuleDescription::of(&catalogue, rule);
     print(match options.format {
         Format::Json => format!("{}\n", serde_json::to_string_pretty(&entry)?),
         _ => describe(&entry, Page::new(options.style())),
@@ -43,18 +43,13 @@ pub fn run(args: &Args, options: &Options) -> anyhow::Result<Status> {
     Ok(Status::Clean)
 }
 
-fn describe(entry: &Entry, mut page: Page) -> String {
-    let section = |page: &mut Page, title: &str| {
-        page.gap();
-        page.line(page.strong(title, Color::Blue));
-    };
-    let meaning = KINDS.iter().find(|(kind, _)| *kind == entry.kind).map_or("", |(_, meaning)| meaning);
+fn describe(entry: &RuleDescription, mut page: Page) -> String {
+    let meaning = entry.kind.get_documentation().unwrap_or_default();
     page.line(page.strong(&entry.id, Color::Cyan));
     page.wrapped("", "  ", &page.dim(&format!("{} · {}: {meaning}", entry.role, entry.kind)));
-    section(&mut page, "for example:");
-    let lines: Vec<&str> = entry.example.lines().collect();
-    for line in &lines[lines.len().saturating_sub(EXAMPLE_LINES_SHOWN)..] {
-        page.line(shorten(&format!("  | {}", crate::safe::printable(line)), page.style.width));
+    page.section("for example:");
+    for line in entry.example.lines().tail(EXAMPLE_LINES_SHOWN) {
+        page.line(shorten(&format!("  | {}", crate::report::redact::printable(line)), page.style.width));
     }
     let title = Some(entry.title.as_str()).filter(|title| !entry.explanation.starts_with(title));
     for paragraph in title.into_iter().chain(entry.explanation.split("\n\n")) {
@@ -62,7 +57,7 @@ fn describe(entry: &Entry, mut page: Page) -> String {
         page.wrapped("  ", "  ", paragraph);
     }
     if !entry.fixes.is_empty() {
-        section(&mut page, "fixes for that example, best first:");
+        page.section("fixes for that example, best first:");
         for fix in &entry.fixes {
             page.wrapped("  - ", "    ", &format!("{} {}", fix.summary, fix.tradeoff));
             let unsaid = fix.changes.iter().filter(|change| !fix.summary.contains(&change.spelled));
@@ -70,21 +65,19 @@ fn describe(entry: &Entry, mut page: Page) -> String {
             fix.command.iter().for_each(|command| page.line(format!("    $ {command}")));
         }
         page.gap();
-        page.wrapped(
-            "  ",
-            "  ",
-            match entry.proven {
-                true => "Proven: applied as printed, this rule's first fix has cured the real program on a CPU.",
-                false => "Not proven by a run: this advice rests on the program's source and on bug reports.",
-            },
-        );
+        let proof = if entry.proven {
+            "Proven: applied as printed, this rule's first fix has cured the real program on a CPU."
+        } else {
+            "Not proven by a run: this advice rests on the program's source and on bug reports."
+        };
+        page.wrapped("  ", "  ", proof);
     }
     if !entry.patterns.is_empty() {
-        section(&mut page, "matches:");
+        page.section("matches:");
         entry.patterns.iter().for_each(|pattern| page.line(format!("  {pattern}")));
     }
     if !entry.source.is_empty() {
-        section(&mut page, "source:");
+        page.section("source:");
         page.wrapped("  ", "  ", &entry.source);
     }
     page.text

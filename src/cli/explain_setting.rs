@@ -1,19 +1,22 @@
 //! `vdiag explain SETTING[=VALUE]`: its meaning, default, releases, and spelling for a launcher.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use colored::Color;
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Format, Options, Status, options::print};
+use super::options::{Format, Options, Status, print};
 use crate::{
-    launch::{self, Dialect, Edit, Frontend, Launch, NimGeneration, Platform},
-    report::{Change, Correction, EditedLaunch, SCHEMA, clean, human::Page},
-    safe,
-    settings::{self, Description, During, Support, Verdict, Version},
+    deploy::{
+        VLLM, Version,
+        settings::{self, Description, During, Support, Verdict},
+    },
+    launch::{self, Dialect, Edit, Frontend, Launch, NimGeneration, Platform, Spelled},
+    report::{Change, Correction, EditedLaunch, SCHEMA, clean, human::Page, redact},
 };
 
 const SUGGESTIONS: usize = 8;
-const LONGEST_VALUE: usize = 400;
+const MAX_VALUE_CHARS: usize = 400;
 const LABEL_WIDTH: usize = 12;
 
 #[derive(Serialize)]
@@ -23,15 +26,15 @@ struct Explanation {
     setting: Description,
     /// The value in the user's launch.
     current: Option<String>,
-    spellings: Vec<Spelling>,
-    /// Why it will not work as asked.
+    spellings: Vec<LauncherSpelling>,
+    /// Why the setting or value would be rejected.
     problem: Option<String>,
     launch: Option<EditedLaunch>,
     correction: Option<Correction>,
 }
 
 #[derive(PartialEq, Serialize)]
-struct Spelling {
+struct LauncherSpelling {
     launcher: &'static str,
     spelled: String,
     example: String,
@@ -55,45 +58,39 @@ fn as_flag(name: &str) -> String {
     if name.starts_with('-') { name.to_owned() } else { format!("--{}", name.to_ascii_lowercase()) }
 }
 
-/// Takes the name with or without its hyphens, as a keyword, or as NIM's variable.
+/// Accepts a flag with or without its dashes, a Python keyword, or a NIM variable.
 fn find(name: &str) -> anyhow::Result<Description> {
-    let in_nim = Launch::parse(&format!("docker run -e {name}=1 nvcr.io/nim/any/model")).settings;
-    let exported =
-        in_nim.into_iter().find(|setting| setting.spelled == name && setting.name != name).map(|setting| setting.name);
+    let exported = NimGeneration::Unknown.setting_of(name);
     let spellings = [name.to_owned(), as_flag(name), format!("-{name}"), name.to_ascii_uppercase()];
-    if let Some(setting) = spellings.iter().chain(&exported).find_map(|name| settings::describe(name)) {
+    if let Some(setting) = spellings.iter().chain(exported).find_map(|name| VLLM.settings.describe(name)) {
         return Ok(setting);
     }
     let typed = if name.starts_with("VLLM_") { name.to_owned() } else { as_flag(name) };
-    if let Verdict::Misspelt { meant } = settings::classify(&typed, None, None) {
+    if let Verdict::Misspelt { meant } = VLLM.settings.classify(&typed, None, None) {
         bail!("`{name}` is neither a rule nor a setting; did you mean `{meant}`?");
     }
-    match &settings::containing(name)[..] {
-        [] => bail!("`{name}` is neither a rule nor a setting; `vdiag rules list` shows the rules"),
-        similar => bail!(
-            "`{name}` is neither a rule nor a setting; settings with it in their name include {}",
-            similar[..similar.len().min(SUGGESTIONS)].join(", ")
-        ),
-    }
+    let similar = VLLM.settings.containing(name).iter().take(SUGGESTIONS).join(", ");
+    ensure!(!similar.is_empty(), "`{name}` is neither a rule nor a setting; `vdiag rules list` shows the rules");
+    bail!("`{name}` is neither a rule nor a setting; settings with it in their name include {similar}")
 }
 
 fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -> Explanation {
     let name = &setting.name;
-    let is_secret = safe::is_secret_name(name);
-    let value = value.filter(|_| !is_secret).map(|value| clean(value, LONGEST_VALUE));
-    let known = safe::Known::new(launch.map(Launch::secrets).unwrap_or_default());
+    let is_secret = redact::is_secret_name(name);
+    let value = value.filter(|_| !is_secret).map(|value| clean(value, MAX_VALUE_CHARS));
+    let known = redact::Known::new(launch.map(Launch::secrets).unwrap_or_default());
     let current = launch.and_then(|launch| launch.get(name)?.value.as_deref());
-    let current = current.map(|value| clean(&known.mask(value), LONGEST_VALUE));
+    let current = current.map(|value| clean(&known.mask(value), MAX_VALUE_CHARS));
     let example = value.as_deref().or(setting.example).unwrap_or("VALUE");
     let edits = [Edit { setting: name.clone(), to: Some(example.to_owned()) }];
     let problem = problem(name, value.as_deref(), launch);
-    let mut spellings: Vec<Spelling> = Vec::new();
+    let mut spellings: Vec<LauncherSpelling> = Vec::new();
     for (launcher, dialect) in launch.map_or_else(|| usual_launchers(&setting), |own| vec![("here", own.dialect)]) {
         let spelling = spell(launcher, &edits, dialect);
         let is_listed = spellings.iter().any(|known| known.spelled == spelling.spelled);
-        // Most settings have no variable in NIM 1, and a survey of launchers need not say so each time.
-        let has_own_route = !spelling.notes.is_empty() && dialect.frontend != Frontend::Nim(NimGeneration::Later1);
-        if !is_listed || has_own_route {
+        // Most settings have no variable in NIM 1, which is not worth a row each time.
+        let needs_own_row = !spelling.notes.is_empty() && dialect.frontend != Frontend::Nim(NimGeneration::Later1);
+        if !is_listed || needs_own_row {
             spellings.push(spelling);
         }
     }
@@ -106,11 +103,11 @@ fn problem(name: &str, value: Option<&str>, launch: Option<&Launch>) -> Option<S
     let version = launch.and_then(|launch| Version::parse(launch.version.as_deref()?));
     let release = version.map_or("vLLM".to_owned(), |version| format!("vLLM {version}"));
     let is_library = launch.is_some_and(|launch| matches!(launch.dialect.frontend, Frontend::Python | Frontend::Verl));
-    match (settings::support(name, None, version), settings::support(name, value, version)) {
-        (Support::NotVllm, _) => None,
+    match (VLLM.settings.support(name, None, version), VLLM.settings.support(name, value, version)) {
+        (Support::Unlisted, _) => None,
         (Support::No, _) => Some(format!("{release}, which this launch runs, does not have it.")),
         (_, Support::No) => Some(format!("{release} does not take this value.")),
-        _ if is_library && name.starts_with('-') && !settings::is_keyword(name, version) => {
+        _ if is_library && name.starts_with('-') && !VLLM.settings.is_keyword(name, version) => {
             Some("only the server takes it; `LLM(...)` has no such keyword.".to_owned())
         }
         _ => None,
@@ -128,7 +125,7 @@ fn usual_launchers(setting: &Description) -> Vec<(&'static str, Dialect)> {
         return ["Docker", "Compose", "Kubernetes", "Slurm"].into_iter().zip(platforms.map(platform)).collect();
     }
     let mut launchers = vec![("vllm serve", frontend(Frontend::Cli))];
-    if settings::is_keyword(&setting.name, None) {
+    if VLLM.settings.is_keyword(&setting.name, None) {
         launchers.extend([("Python", frontend(Frontend::Python)), ("verl", frontend(Frontend::Verl))]);
     }
     launchers.push(("NIM", frontend(Frontend::Nim(NimGeneration::Later1))));
@@ -136,26 +133,13 @@ fn usual_launchers(setting: &Description) -> Vec<(&'static str, Dialect)> {
     launchers
 }
 
-fn spell(launcher: &'static str, edits: &[Edit], dialect: Dialect) -> Spelling {
+fn spell(launcher: &'static str, edits: &[Edit], dialect: Dialect) -> LauncherSpelling {
     let launch::Spelling { changes, notes } = launch::spell(edits, dialect);
-    let is_yaml = matches!(dialect.platform, Platform::Compose | Platform::Kubernetes);
-    let written = changes.iter().map(|change| {
-        let (spelled, value) = (&change.spelled, change.to.as_deref().unwrap_or_default());
-        if is_yaml
-            && spelled.starts_with(|c: char| c.is_ascii_lowercase())
-            && !settings::is_vllm_setting(&change.setting)
-        {
-            return format!("{spelled}: {value}");
-        }
-        Change { spelled: spelled.clone(), ..Change::default() }.written(value)
-    });
-    let example = written.collect::<Vec<_>>().join(", ");
-    Spelling {
-        launcher,
-        spelled: changes.last().map(|change| change.spelled.clone()).unwrap_or_default(),
-        example,
-        notes,
-    }
+    let written = |Spelled { spelled, to, .. }: &Spelled| {
+        Change { spelled: spelled.clone(), ..Change::default() }.written(to.as_deref().unwrap_or_default())
+    };
+    let spelled = changes.last().map(|change| change.spelled.clone()).unwrap_or_default();
+    LauncherSpelling { launcher, spelled, example: changes.iter().map(written).join(", "), notes }
 }
 
 fn render(explanation: &Explanation, mut page: Page) -> String {
@@ -163,15 +147,13 @@ fn render(explanation: &Explanation, mut page: Page) -> String {
     let field = |page: &mut Page, label: &str, text: &str| {
         page.wrapped(&format!("  {label:LABEL_WIDTH$}"), &" ".repeat(LABEL_WIDTH + 2), text);
     };
-    let aliases = setting.aliases.iter().map(|alias| format!(", {alias}")).collect::<String>();
+    let aliases: String = setting.aliases.iter().flat_map(|alias| [", ", alias]).collect();
     page.line(format!("{}{aliases}", page.strong(&setting.name, Color::Cyan)));
-    match setting.meaning {
-        Some(meaning) => page.wrapped("", "", meaning),
-        None if setting.name.starts_with('-') => {
-            page.wrapped("", "", &format!("`vllm serve --help={}` says what it does.", &setting.name[2..]));
-        }
-        None => page.wrapped("", "", "vLLM's `envs.py` says what it does."),
-    }
+    let pointer = match setting.name.get(2..).filter(|_| setting.name.starts_with('-')) {
+        Some(flag) => format!("`vllm serve --help={flag}` says what it does."),
+        None => "vLLM's `envs.py` says what it does.".to_owned(),
+    };
+    page.wrapped("", "", setting.meaning.unwrap_or(&pointer));
     page.gap();
     setting.releases.iter().for_each(|releases| field(&mut page, "releases", &format!("vLLM {releases}")));
     for (label, list) in [("default", &setting.defaults), ("takes", &setting.forms)] {
@@ -188,14 +170,16 @@ fn render(explanation: &Explanation, mut page: Page) -> String {
         ("note", setting.note),
         ("set to", explanation.current.as_deref()),
     ] {
-        text.iter().for_each(|text| field(&mut page, label, text));
+        if let Some(text) = text {
+            field(&mut page, label, text);
+        }
     }
-    page.gap();
     if let Some(problem) = &explanation.problem {
-        page.wrapped("", "  ", &format!("{} {problem}", page.strong("problem:", Color::Red)));
+        page.gap();
+        page.labelled("problem:", Color::Red, problem);
         return page.text;
     }
-    page.line(page.strong("to set it:", Color::Blue));
+    page.section("to set it:");
     for spelling in &explanation.spellings {
         page.line(format!("  {:LABEL_WIDTH$}{}", spelling.launcher, spelling.example));
         spelling.notes.iter().for_each(|note| field(&mut page, "", note));

@@ -1,4 +1,4 @@
-//! Reads standard input, which may be a live stream.
+//! Diagnoses standard input, which may be a live stream: `--follow`, and Ctrl-C for a report so far.
 
 use std::{
     cell::RefCell,
@@ -12,60 +12,63 @@ use std::{
 
 use anyhow::Context;
 
-use super::{Options, Status, complain, diagnose};
+use super::{
+    finish::finish,
+    options::{Options, Status, print_message},
+};
 use crate::{
     Incident,
-    input::{self, Feed},
+    engine::thresholds::{FOLLOW_BUSY, FOLLOW_QUIET, FOLLOW_RECOVERY},
+    logs::input::{self, Feed},
     report::{Diagnosis, Outcome, Report, Role},
-    thresholds::{FOLLOW_BUSY, FOLLOW_QUIET, FOLLOW_RECOVERY},
 };
 
 const SOURCE: &str = "stdin";
 const HINT_AFTER: Duration = Duration::from_secs(2);
 const HINT: &str = "the input is still open. Ctrl-C diagnoses it so far; --follow reports each failure as it happens";
-const MOST_REMEMBERED: usize = 4096;
-const KILLED_BY_CTRL_C: i32 = 130;
+const MAX_REMEMBERED: usize = 4096;
+const SIGINT_STATUS: i32 = 130;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn stdin(mut incident: Incident, options: &Options) -> anyhow::Result<Status> {
     if fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.is_file()) {
         incident.read(SOURCE, io::stdin().lock())?;
-        return diagnose::finish(incident, options);
+        return finish(incident, options);
     }
     let feed = Feed::spawn(io::stdin()).context(SOURCE)?;
     let stop = feed.stopper();
-    // Without the handler, Ctrl-C only loses its extra meaning.
+    // The first Ctrl-C ends the input, and the second exits. If this fails, the first exits.
     _ = ctrlc::set_handler(move || {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            process::exit(KILLED_BY_CTRL_C);
+            process::exit(SIGINT_STATUS);
         }
         stop();
     });
     if options.follow {
         return follow(incident, feed, options);
     }
-    incident.read(SOURCE, Hinting { feed, patience: io::stderr().is_terminal().then_some(HINT_AFTER) })?;
+    incident.read(SOURCE, HintingReader { feed, hint_after: io::stderr().is_terminal().then_some(HINT_AFTER) })?;
     if INTERRUPTED.load(Ordering::Relaxed) {
         incident.note_on(SOURCE, "interrupted: this is the diagnosis of the log so far.");
     }
-    diagnose::finish(incident, options)
+    finish(incident, options)
 }
 
-/// Says once what is going on, when it has spent long waiting for input.
-struct Hinting {
+/// Prints `HINT` once, after waiting for input for `hint_after` in total.
+struct HintingReader {
     feed: Feed,
-    patience: Option<Duration>,
+    hint_after: Option<Duration>,
 }
 
-impl Read for Hinting {
+impl Read for HintingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let start = Instant::now();
-            let read = self.feed.read_within(buffer, self.patience.unwrap_or(Duration::MAX));
-            self.patience = self.patience.map(|left| left.saturating_sub(start.elapsed()));
-            if self.patience.take_if(|left| left.is_zero()).is_some() {
-                complain(HINT);
+            let read = self.feed.read_within(buffer, self.hint_after.unwrap_or(Duration::MAX));
+            self.hint_after = self.hint_after.map(|left| left.saturating_sub(start.elapsed()));
+            if self.hint_after.take_if(|left| left.is_zero()).is_some() {
+                print_message(HINT);
             }
             if let Some(read) = read {
                 return read;
@@ -76,62 +79,31 @@ impl Read for Hinting {
 
 fn follow(incident: Incident, feed: Feed, options: &Options) -> anyhow::Result<Status> {
     let incident = RefCell::new(incident);
-    let mut announcer = Announcer::new(options);
-    let watch = Watch { feed, incident: &incident, announcer: &mut announcer, judged: Instant::now(), is_stale: false };
-    let reading = input::read(watch, &mut |block| incident.borrow_mut().feed(SOURCE, block));
-    let mut incident = incident.into_inner();
-    incident.note_reading(SOURCE, &reading);
+    let mut follower = Follower {
+        feed,
+        incident: &incident,
+        options,
+        judged_at: Instant::now(),
+        has_new_lines: false,
+        reported: HashMap::new(),
+        pending: None,
+        status: None,
+    };
+    let reading = input::read(&mut follower, &mut |block| incident.borrow_mut().feed(SOURCE, block));
+    incident.borrow_mut().note_reading(SOURCE, &reading);
     reading.context(SOURCE)?;
-    announcer.announce_failed_runs(&mut incident)?;
-    if announcer.status.is_none() {
-        return diagnose::finish(incident, options);
+    follower.report_failed_runs()?;
+    if follower.status.is_none() {
+        return finish(incident.into_inner(), options);
     }
-    let last = incident.report();
-    announcer.announce(&last)?;
-    let status = announcer.status.unwrap_or(Status::Clean);
+    let last = incident.borrow().report();
+    follower.report(&last)?;
+    let status = follower.status.unwrap_or(Status::Clean);
     Ok(if status == Status::Clean && last.outcome == Outcome::Unknown { Status::Unable } else { status })
 }
 
-/// Judges the incident between reads, when everything read so far has reached it.
-struct Watch<'a, 'o> {
-    feed: Feed,
-    incident: &'a RefCell<Incident>,
-    announcer: &'a mut Announcer<'o>,
-    judged: Instant,
-    /// Lines have come since then.
-    is_stale: bool,
-}
-
-impl Watch<'_, '_> {
-    fn judge(&mut self, is_quiet: bool) -> io::Result<()> {
-        (self.judged, self.is_stale) = (Instant::now(), false);
-        self.announcer.consider(&self.incident.borrow(), is_quiet).map_err(io::Error::other)
-    }
-}
-
-impl Read for Watch<'_, '_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.announcer.announce_failed_runs(&mut self.incident.borrow_mut()).map_err(io::Error::other)?;
-        self.feed.check_pause()?;
-        if self.is_stale && self.judged.elapsed() >= FOLLOW_BUSY {
-            self.judge(false)?;
-        }
-        while !has_reader_gone() {
-            if let Some(read) = self.feed.read_within(buffer, FOLLOW_QUIET) {
-                self.is_stale = true;
-                return read;
-            }
-            if self.is_stale || self.announcer.suspected.is_some() {
-                self.judge(true)?;
-            }
-        }
-        Ok(0)
-    }
-}
-
-/// Standard output is a pipe whose other end has been closed.
 #[cfg(unix)]
-fn has_reader_gone() -> bool {
+fn is_stdout_closed() -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
     let stdout = io::stdout();
@@ -141,28 +113,34 @@ fn has_reader_gone() -> bool {
 }
 
 #[cfg(not(unix))]
-fn has_reader_gone() -> bool {
+fn is_stdout_closed() -> bool {
     false
 }
 
-/// What stays the same when a failure repeats: its container, rule and words.
+/// Identifies a failure, so that a repeat of it is not reported again.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Failure(Option<String>, String, String);
+struct FailureKey {
+    container: Option<String>,
+    rule: String,
+    /// The message without its numbers, for an error that no rule recognises.
+    words: String,
+}
 
-impl Failure {
+impl FailureKey {
     fn of(diagnosis: &Diagnosis) -> Self {
         let evidence = diagnosis.evidence.first();
         let text = evidence.filter(|_| diagnosis.unrecognised).map_or("", |evidence| &evidence.text);
         let words = text.chars().filter(|c| !c.is_ascii_digit()).take(200).collect();
-        Self(evidence.and_then(|evidence| evidence.container.clone()), diagnosis.rule.clone(), words)
+        let container = evidence.and_then(|evidence| evidence.container.clone());
+        Self { container, rule: diagnosis.rule.clone(), words }
     }
 
-    /// The root, and the first thing to go wrong in each other container.
+    /// The root cause, and the first error of each other container.
     fn all_in(report: &Report) -> Vec<Self> {
         let mut failures: Vec<Self> = Vec::new();
         for diagnosis in report.with_role(Role::Root).chain(report.with_role(Role::Fallout)) {
             let failure = Self::of(diagnosis);
-            if diagnosis.role == Role::Root || failures.iter().all(|known| known.0 != failure.0) {
+            if diagnosis.role == Role::Root || failures.iter().all(|known| known.container != failure.container) {
                 failures.push(failure);
             }
         }
@@ -170,54 +148,76 @@ impl Failure {
     }
 }
 
-/// Prints a report only when it holds news.
-struct Announcer<'a> {
+/// Reads a live log, and diagnoses it between reads, when the incident has received all lines so far.
+struct Follower<'a> {
+    feed: Feed,
+    incident: &'a RefCell<Incident>,
     options: &'a Options,
-    /// Since the log was last healthy, each with the worst outcome that it was reported with.
-    told: HashMap<Failure, Outcome>,
+    judged_at: Instant,
+    has_new_lines: bool,
+    /// The failures reported since the log was last healthy, with the worst outcome of each.
+    reported: HashMap<FailureKey, Outcome>,
     /// Failures not yet reported, and since when they have been the verdict.
-    suspected: Option<(Vec<Failure>, Instant)>,
-    /// The worst so far; none until something is printed.
+    pending: Option<(Vec<FailureKey>, Instant)>,
+    /// The worst exit status so far; `None` until a report is printed.
     status: Option<Status>,
 }
 
-impl<'a> Announcer<'a> {
-    fn new(options: &'a Options) -> Self {
-        Self { options, told: HashMap::new(), suspected: None, status: None }
+impl Read for Follower<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.report_failed_runs().map_err(io::Error::other)?;
+        self.feed.check_pause()?;
+        if self.has_new_lines && self.judged_at.elapsed() >= FOLLOW_BUSY {
+            self.judge(false).map_err(io::Error::other)?;
+        }
+        while !is_stdout_closed() {
+            if let Some(read) = self.feed.read_within(buffer, FOLLOW_QUIET) {
+                self.has_new_lines = true;
+                return read;
+            }
+            if self.has_new_lines || self.pending.is_some() {
+                self.judge(true).map_err(io::Error::other)?;
+            }
+        }
+        Ok(0)
     }
+}
 
-    /// A log that is still being written may be half-way through a failure, or about to recover from it.
-    fn consider(&mut self, incident: &Incident, is_quiet: bool) -> anyhow::Result<()> {
-        let judgement = incident.clone().judge();
-        let failures = Failure::all_in(&judgement.report);
-        let since = self.suspected.take().filter(|(before, _)| *before == failures).map(|(_, since)| since);
+impl Follower<'_> {
+    /// Reports the current failures once they are stable: a live log may be mid-traceback, or about to recover.
+    fn judge(&mut self, is_quiet: bool) -> anyhow::Result<()> {
+        (self.judged_at, self.has_new_lines) = (Instant::now(), false);
+        let judgement = self.incident.borrow().clone().judge();
+        let failures = FailureKey::all_in(&judgement.report);
+        let since = self.pending.take().filter(|(before, _)| *before == failures).map(|(_, since)| since);
         let is_certain = judgement.is_conclusive || judgement.report.outcome == Outcome::Degraded;
         let is_settled = failures.is_empty()
-            || (is_certain && !incident.is_within_traceback() && (is_quiet || since.is_some()))
+            || (is_certain && !self.incident.borrow().is_within_traceback() && (is_quiet || since.is_some()))
             || since.is_some_and(|since| since.elapsed() >= FOLLOW_RECOVERY);
         if is_settled {
-            return self.announce(&judgement.report);
+            return self.report(&judgement.report);
         }
-        self.suspected = Some((failures, since.unwrap_or_else(Instant::now)));
+        self.pending = Some((failures, since.unwrap_or_else(Instant::now)));
         Ok(())
     }
 
-    /// A restart can follow a crash before any pause does.
-    fn announce_failed_runs(&mut self, incident: &mut Incident) -> anyhow::Result<()> {
-        incident.take_reports_of_failed_runs().iter().try_for_each(|report| self.announce(report))
+    /// Catches a crash that was followed by a restart before the stream paused.
+    fn report_failed_runs(&mut self) -> anyhow::Result<()> {
+        self.incident.borrow_mut().take_reports_of_failed_runs().iter().try_for_each(|report| self.report(report))
     }
 
-    fn announce(&mut self, report: &Report) -> anyhow::Result<()> {
-        if report.outcome == Outcome::Ok || self.told.len() > MOST_REMEMBERED {
-            self.told.clear();
+    /// Prints a report only if it has a new failure or a worse outcome.
+    fn report(&mut self, report: &Report) -> anyhow::Result<()> {
+        if report.outcome == Outcome::Ok || self.reported.len() > MAX_REMEMBERED {
+            self.reported.clear();
         }
-        let mut is_news = false;
-        for failure in Failure::all_in(report) {
-            let worst = self.told.entry(failure).or_insert(Outcome::Ok);
-            is_news |= report.outcome < *worst;
+        let mut is_new = false;
+        for failure in FailureKey::all_in(report) {
+            let worst = self.reported.entry(failure).or_insert(Outcome::Ok);
+            is_new |= report.outcome < *worst;
             *worst = report.outcome.min(*worst);
         }
-        if is_news {
+        if is_new {
             let status = self.options.print(report)?;
             self.status = self.status.filter(|&worst| worst == Status::Found).or(Some(status));
         }

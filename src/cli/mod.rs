@@ -1,44 +1,52 @@
-//! The command line: arguments, and one file for each command. Not part of the library's interface.
+//! The command line, with one module per command. It is not part of the library's API.
 
 mod check;
 mod completions;
+mod curl_config;
 mod diagnose;
 mod diff;
-mod docker;
 mod events;
 mod explain;
 mod explain_setting;
+mod finish;
+mod fit;
 mod follow;
+mod gather;
 mod github;
+mod logger;
+mod model_files;
 mod options;
-mod pod;
 mod rules;
 mod scan;
-mod write;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
-use options::{Format, Options, Status};
+use clap::{CommandFactory, Parser, Subcommand};
+use options::{Format, Options, Status, print_message};
 
-use crate::safe;
+use crate::report::redact;
 
 const EXAMPLES: &str = "\
 Examples:
-  docker logs llm 2>&1 | vdiag
-  vdiag job.out job.err --launch @job.sbatch
-  vdiag pod llm-0 -n serving
-  vdiag check deploy.yaml --vllm 0.36.0
+  docker logs llm 2>&1 | vdiag                 diagnose a log from a pipe
+  vdiag job.out job.err --launch @job.sbatch   or from files, with the fix as an edit of the script
+  vdiag docker llm                             or from a Docker container
+  vdiag pod llm-0 -n serving                   or from a Kubernetes pod
+  vdiag check deploy.yaml --vllm 0.36.0        check a launch before you run it
+  vdiag fit Qwen/Qwen3-32B --gpu 2xL40S        see whether a model fits, and with which flags
 
-Exit status: 0, nothing at or above --fail-on; 1, something is; 2, vdiag could not do its job.";
+Exit status:
+  0  no failure (see --fail-on)
+  1  a failure was found
+  2  the outcome is unknown, or the input could not be read";
 
-/// Finds what failed first in a log of vLLM, NVIDIA NIM, Ray or PyTorch, and what to change.
+/// Finds the root cause of a failure in vLLM, NVIDIA NIM, Ray or PyTorch logs, and the flags that fix it
 #[derive(Debug, Parser)]
 #[command(name = "vdiag", version, after_help = EXAMPLES, disable_help_subcommand = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Files or folders that together are one incident; standard input if none, or for `-`
+    /// Log files or directories of one incident, such as job.out and job.err [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -47,86 +55,93 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Gather a container's logs, exit state and launch, and diagnose them
-    Docker(docker::Args),
-    /// Gather a pod's logs, state, events and manifest, and diagnose them
-    Pod(pod::Args),
-    /// Diagnose each log of an archive, and summarise by cause
+    /// Diagnose a Docker container from its logs, exit code and run command
+    Docker(gather::DockerArgs),
+    /// Diagnose a Kubernetes pod from its logs, status, events and manifest
+    Pod(gather::PodArgs),
+    /// Diagnose many logs, and rank their root causes
     Scan(scan::ScanArgs),
-    /// Summarise the JSON lines of several scans as one
-    Merge(scan::MergeArgs),
-    /// Find what is wrong with a launch before it is run
+    /// Combine the JSON lines of several scans into one summary
+    Merge {
+        /// Output of `scan --format jsonl`, or JSON reports [default: standard input]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Check a launch command, script or manifest for errors before you run it
     Check(check::Args),
-    /// Show what differs between a run that worked and one that did not
+    /// Tell whether a model fits on some GPUs, and with which flags
+    Fit(fit::Args),
+    /// Compare the versions, settings and memory use of a good run and a failed one
     Diff(diff::Args),
     /// Print a log's parsed events as JSON lines
-    Events(events::Args),
-    /// List or test the rules
+    Events {
+        /// The log file [default: standard input]
+        file: Option<PathBuf>,
+    },
+    /// List the diagnosis rules, or run their examples
     #[command(subcommand)]
-    Rules(rules::Command),
-    /// Explain a rule or a setting
+    Rules(rules::RulesCommand),
+    /// Explain a rule, a flag or an environment variable
     Explain(explain::Args),
-    /// Print a shell's completion script
-    Completions(completions::Args),
+    /// Print a shell completion script
+    Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
     /// Run as the GitHub Action
     #[command(hide = true)]
-    Action(github::Args),
+    Action,
 }
 
 fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
+    logger::install(options.debug);
     match command {
         None | Some(Command::Docker(_) | Command::Pod(_)) => options.require_writable(options.launch_file())?,
         Some(Command::Check(_)) => {}
         Some(_) => anyhow::ensure!(!options.write, "--write goes with the diagnosis of one incident, or with `check`"),
     }
-    let Some(command) = command else { return diagnose::run(&files, &options) };
+    let Some(command) = command else {
+        if files.is_empty() && io::IsTerminal::is_terminal(&io::stdin()) {
+            eprintln!("{EXAMPLES}\n\n`vdiag --help` lists all commands and options.");
+            return Ok(Status::Unable);
+        }
+        if let Some(word) = files.first().filter(|file| !file.exists()).and_then(|file| file.to_str())
+            && let Some(meant) =
+                Cli::command().get_subcommands().find(|it| strsim::osa_distance(it.get_name(), word) == 1)
+        {
+            anyhow::bail!("`{word}` is neither a file nor a command; did you mean `vdiag {meant}`?");
+        }
+        return diagnose::run(&files, &options);
+    };
     match command {
-        Command::Docker(args) => docker::run(&args, &options),
-        Command::Pod(args) => pod::run(&args, &options),
+        Command::Docker(args) => diagnose::docker(&args, &options),
+        Command::Pod(args) => diagnose::pod(&args, &options),
         Command::Scan(args) => scan::scan(&args, &options),
-        Command::Merge(args) => scan::merge(&args, &options),
+        Command::Merge { files } => scan::merge(&files, &options),
         Command::Check(args) => check::run(&args, &options),
+        Command::Fit(args) => fit::run(&args, &options),
         Command::Diff(args) => diff::run(&args, &options),
-        Command::Events(args) => events::run(&args, &options),
+        Command::Events { file } => events::run(file.as_deref(), &options),
         Command::Rules(command) => rules::run(&command, &options),
         Command::Explain(args) => explain::run(&args, &options),
-        Command::Completions(args) => completions::completions(&args),
-        Command::Man => completions::man(),
-        Command::Action(args) => github::run(&args, &options),
+        Command::Completions { shell } => completions::completions(shell, Cli::command()),
+        Command::Man => completions::man(&Cli::command()),
+        Command::Action => github::run(&options),
     }
 }
 
 #[must_use]
 pub fn main() -> ExitCode {
-    let status = run(Cli::try_parse().unwrap_or_else(refuse)).unwrap_or_else(|error| {
-        let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-            cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        };
-        if error.chain().any(is_closed_pipe) {
-            return Status::Clean;
-        }
-        complain(&format!("{error:#}"));
-        Status::Unable
-    });
-    ExitCode::from(status as u8)
+    let cli = Cli::try_parse().unwrap_or_else(|error| exit_with_usage_error(&error));
+    ExitCode::from(run(cli).unwrap_or_else(|error| options::report_error(&error)) as u8)
 }
 
-/// clap quotes the argument at fault, which may be a secret.
-fn refuse(error: clap::Error) -> Cli {
+/// Masks secrets first, since clap quotes the bad argument.
+fn exit_with_usage_error(error: &clap::Error) -> ! {
     let message = error.to_string();
-    let masked = safe::mask(&message);
+    let masked = redact::mask(&message);
     if !error.use_stderr() || masked == message {
         error.exit();
     }
-    eprint!("{}", safe::printable(&masked));
+    eprint!("{}", redact::printable(&masked));
     std::process::exit(error.exit_code())
-}
-
-/// Writes one of vdiag's own messages. These can quote a path or a tool's output.
-fn complain(message: &str) {
-    use io::Write;
-    // With standard error closed, there is nowhere left to say so.
-    _ = writeln!(io::stderr(), "vdiag: {}", safe::mask(&safe::printable(message)));
 }

@@ -1,57 +1,62 @@
-//! The options that all commands share, and what follows from them.
+//! The options, exit statuses and output helpers that all commands share.
 
 use std::{
     env,
-    io::{self, IsTerminal, Write},
-    path::PathBuf,
+    io::{self, Write},
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::{ColorChoice, ValueEnum};
+use itertools::Itertools;
 
 use crate::{
     Catalogue, Incident, launch,
-    report::{self, Outcome, Report, Role, human::Style},
+    report::{self, Outcome, Report, Role, human::Style, redact},
 };
 
 /// Lines longer than this are hard to read, however wide the terminal.
-const WIDEST: usize = 110;
-const NARROWEST: usize = 40;
-const WIDTH_IN_A_PIPE: usize = 100;
+const MAX_WIDTH: usize = 110;
+const MIN_WIDTH: usize = 40;
+const DEFAULT_WIDTH: usize = 100;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Options {
-    /// How to write the report; jsonl, csv and html are for scan and merge
+    /// Output format; csv and html are for scan and merge
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
-    /// How it was started: a command, script, manifest or Python, or @FILE. Never executed
+    /// The launch command, script, manifest or Python code, as text or @FILE. It is never executed
     #[arg(long, global = true, value_name = "TEXT|@FILE", allow_hyphen_values = true)]
     pub launch: Option<String>,
-    /// Make the first fix in the file of --launch @FILE, or the fixes in the file given to check
+    /// Apply the first fix to the file of --launch @FILE; with check, apply the fixes to the checked files
     #[arg(long, global = true)]
     pub write: bool,
-    /// A folder of your own rules, which add to the built-in ones or replace them by id
+    /// A directory of custom rules. A rule with a built-in id replaces the built-in rule
     #[arg(long, global = true, value_name = "DIR")]
     pub rules: Vec<PathBuf>,
-    /// Use only the rules under --rules
+    /// Use only the rules from --rules
     #[arg(long, global = true, requires = "rules", hide_short_help = true)]
     pub no_builtin_rules: bool,
-    /// Keep reading a live stream, and report each failure once as it happens
+    /// Keep reading standard input, and report each new failure as it happens
     #[arg(long, short, global = true)]
     pub follow: bool,
-    /// The least that gives exit status 1
+    /// Minimum severity that exits with status 1
     #[arg(long, global = true, value_enum, default_value_t, value_name = "LEVEL")]
     pub fail_on: FailOn,
-    /// Colour; auto means on a terminal, unless NO_COLOR is set
+    /// When to use colour; auto means on a terminal, unless NO_COLOR is set
     #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN")]
     pub color: ColorChoice,
-    /// Show everything: all fixes and warnings, the memory budget, frames and timeline
+    /// Show all fixes and warnings, the GPU memory budget, stack frames and the timeline
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// Log to standard error why each rule and fix was kept or dropped
+    #[arg(long, global = true)]
+    pub debug: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     #[default]
     Human,
@@ -73,36 +78,30 @@ pub enum FailOn {
 }
 
 /// The exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Clean = 0,
     Found = 1,
     Unable = 2,
 }
 
-impl Format {
-    pub fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-    }
-}
-
 impl Options {
     pub fn catalogue(&self) -> anyhow::Result<Catalogue> {
-        Ok(if self.no_builtin_rules {
-            Catalogue::only_folders(&self.rules)?
-        } else {
-            Catalogue::with_folders(&self.rules)?
-        })
+        let load = if self.no_builtin_rules { Catalogue::only_folders } else { Catalogue::with_folders };
+        Ok(load(&self.rules)?)
+    }
+
+    /// The file of `--launch @FILE`.
+    pub fn launch_file(&self) -> Option<&Path> {
+        self.launch.as_deref()?.strip_prefix('@').map(Path::new)
     }
 
     pub fn launch_text(&self) -> anyhow::Result<Option<String>> {
-        let Some(path) = self.launch.as_deref().and_then(|launch| launch.strip_prefix('@')) else {
-            return Ok(self.launch.clone());
-        };
-        launch::file::read_launch(path.as_ref()).with_context(|| format!("--launch: {path}")).map(Some)
+        let Some(path) = self.launch_file() else { return Ok(self.launch.clone()) };
+        launch::file::read_launch(path).with_context(|| format!("--launch: {}", path.display())).map(Some)
     }
 
-    /// An incident with this run's rules and launch, and nothing read yet.
+    /// An empty incident with the rules of `--rules` and the launch of `--launch`.
     pub fn incident(&self, name: &str) -> anyhow::Result<Incident> {
         let mut incident = Incident::new(&self.catalogue()?, name);
         if let Some(text) = self.launch_text()? {
@@ -113,13 +112,8 @@ impl Options {
     }
 
     pub fn style(&self) -> Style {
-        let is_terminal = io::stdout().is_terminal();
-        let is_refused = || {
-            env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-                || env::var_os("TERM").is_some_and(|term| term == "dumb")
-        };
         let color = match self.color {
-            ColorChoice::Auto => is_terminal && !is_refused(),
+            ColorChoice::Auto => anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
             choice => choice == ColorChoice::Always,
         };
         if color {
@@ -127,23 +121,19 @@ impl Options {
         }
         let measured = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
         let width = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).or_else(measured);
-        Style { width: width.unwrap_or(WIDTH_IN_A_PIPE).clamp(NARROWEST, WIDEST), color, verbose: self.verbose }
+        Style { width: width.unwrap_or(DEFAULT_WIDTH).clamp(MIN_WIDTH, MAX_WIDTH), color, verbose: self.verbose }
     }
 
-    /// Refuses a format that `command` does not have, before any work is done.
+    /// Rejects a `--format` that `command` does not support.
     pub fn require_format(&self, command: &str, formats: &[Format]) -> anyhow::Result<()> {
-        if !formats.contains(&self.format) {
-            let names: Vec<String> = formats.iter().map(|format| format.name()).collect();
-            bail!("{command} has no --format {}; it has {}", self.format.name(), names.join(", "));
-        }
+        let format = self.format;
+        ensure!(formats.contains(&format), "{command} has no --format {format}; it has {}", formats.iter().join(", "));
         Ok(())
     }
 
     pub fn require_report_format(&self) -> anyhow::Result<()> {
-        self.require_format(
-            "a single report",
-            &[Format::Human, Format::Json, Format::Jsonl, Format::Markdown, Format::Github],
-        )
+        use Format::{Github, Human, Json, Jsonl, Markdown};
+        self.require_format("a single report", &[Human, Json, Jsonl, Markdown, Github])
     }
 
     pub fn status(&self, report: &Report) -> Status {
@@ -157,7 +147,7 @@ impl Options {
         if level.is_some_and(|level| level >= self.fail_on) { Status::Found } else { Status::Clean }
     }
 
-    /// Writes a report to standard output. A reader that has gone does not change the status.
+    /// Prints a report, and returns its exit status.
     pub fn print(&self, report: &Report) -> anyhow::Result<Status> {
         self.require_report_format()?;
         let mut text = Vec::new();
@@ -165,18 +155,45 @@ impl Options {
             Format::Json if !self.follow => writeln!(text, "{}", serde_json::to_string_pretty(report)?)?,
             Format::Json | Format::Jsonl => writeln!(text, "{}", serde_json::to_string(report)?)?,
             Format::Markdown => text = report::markdown::render(report).into_bytes(),
-            Format::Github => report::github::write(report, &mut text)?,
+            Format::Github => super::github::publish::write(&[report], &mut text)?,
             _ => text = report::human::render(report, self.style()).into_bytes(),
         }
-        match print(text) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("writing the report"),
-            _ => Ok(self.status(report)),
-        }
+        ignore_broken_pipe(print(text)).context("writing the report")?;
+        Ok(self.status(report))
     }
+}
+
+/// Prints the error that ends a command. A closed pipe, as after `| head`, is not a failure.
+pub fn report_error(error: &anyhow::Error) -> Status {
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if io_errors.any(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Status::Clean;
+    }
+    print_message(&format!("{error:#}"));
+    Status::Unable
+}
+
+/// `vdiag | head` still exits with the status of its diagnosis.
+pub fn ignore_broken_pipe(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The name of an input file in reports and messages.
+pub fn source_name(path: &Path) -> String {
+    if is_stdin(path) { "stdin".to_owned() } else { path.display().to_string() }
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(text.as_ref())?;
     out.flush()
+}
+
+/// Prints to standard error, with secrets masked: a message can quote a path or a tool's output.
+pub fn print_message(message: &str) {
+    _ = writeln!(io::stderr(), "vdiag: {}", redact::mask(&redact::printable(message)));
 }

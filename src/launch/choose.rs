@@ -1,19 +1,12 @@
-//! Tells which of a launch's engines a log is of.
+//! Works out which of a launch's engines wrote a log.
 
+use itertools::Itertools;
+
+use super::dialect::table;
 use super::document::Document;
-use super::{Launch, read};
-use crate::settings;
-
-/// Settings that a log states as they were given, and in which two engines often differ.
-const TELLING: [&str; 7] = [
-    "--port",
-    "--tensor-parallel-size",
-    "--gpu-memory-utilization",
-    "--max-model-len",
-    "--max-num-seqs",
-    "--node-rank",
-    "--data-parallel-rank",
-];
+use super::model::Launch;
+use super::syntax;
+use crate::deploy::VLLM;
 
 /// What a log says of the engine that wrote it.
 pub struct Clues<'a> {
@@ -26,42 +19,41 @@ pub struct Clues<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum Agreement {
     Differs,
     Unknown,
     Same,
 }
 
-struct Engine<'d> {
+struct EngineChoice<'d> {
     index: usize,
     document: &'d Document<'d>,
     group: usize,
 }
 
-impl Engine<'_> {
-    /// The length of its longest name that `logged` holds, as `app-llm-1` holds the service `llm`.
-    fn named_in(&self, logged: &str) -> usize {
+impl EngineChoice<'_> {
+    /// The total length of its names that occur in `logged`, as the service `llm` does in `app-llm-1`.
+    fn name_score(&self, logged: &str) -> usize {
         let words = |name: &str| format!("-{}-", name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-"));
         let logged = words(logged);
         let names = self.document.ancestry(self.group).flat_map(|group| &self.document.groups[group].names);
         names.filter(|name| logged.contains(&words(name))).map(String::len).sum()
     }
 
-    fn fit(&self, name: &str, logged: Option<&str>) -> Fit {
+    fn agreement(&self, name: &str, logged: Option<&str>) -> Agreement {
         let entry = self.document.in_force(self.group).into_iter().rfind(|entry| entry.name == name);
-        let is_whole =
-            self.document.inherited(self.group, |group| (group.is_partial || group.is_wrapped).then_some(())).is_none();
+        let is_whole = !self.document.has_hidden_arguments(self.group);
         let own = entry.map_or_else(
-            || settings::default(name, None).filter(|_| is_whole && name == "--port"),
+            || VLLM.settings.default(name, None).filter(|_| is_whole && name == "--port"),
             |entry| entry.value.clone(),
         );
-        let Some((own, logged)) = own.zip(logged) else { return Fit::Unknown };
+        let Some((own, logged)) = own.zip(logged) else { return Agreement::Unknown };
         let is_same = match (own.parse::<f64>(), logged.parse::<f64>()) {
-            (Ok(own), Ok(logged)) => own == logged,
-            _ if TELLING.contains(&name) => return Fit::Unknown,
+            (Ok(own), Ok(logged)) => own.total_cmp(&logged).is_eq(),
+            _ if table().distinguishing.iter().any(|numeric| numeric == name) => return Agreement::Unknown,
             _ => is_same_model(&own, logged),
         };
-        if is_same { Fit::Same } else { Fit::Differs }
+        if is_same { Agreement::Same } else { Agreement::Differs }
     }
 }
 
@@ -73,48 +65,52 @@ fn is_same_model(own: &str, logged: &str) -> bool {
         || logged.contains(&format!("models--{}/", own.replace('/', "--")))
 }
 
-fn keep_best<T: Ord + Copy>(engines: &mut Vec<Engine>, score: impl Fn(&Engine) -> T) {
+fn keep_best<T: Ord + Copy>(engines: &mut Vec<EngineChoice>, score: impl Fn(&EngineChoice) -> T) {
     let best = engines.iter().map(&score).max();
     engines.retain(|engine| Some(score(engine)) == best);
 }
 
 impl Launch {
-    /// The launch as the engine that wrote a log sees it. If several might have, it has only the
-    /// settings that they share, and cannot be edited.
+    /// The launch as seen by the engine that wrote a log. If that is ambiguous, the result has only the settings that
+    /// the candidates share, and cannot be edited.
     pub fn for_log(&self, clues: &Clues) -> Self {
-        let document = read(&self.text);
-        let engine = |(index, group)| Engine { index, document: &document, group };
-        let mut engines: Vec<Engine> = document.engines().enumerate().map(engine).collect();
-        let names = ["--model", "--served-model-name"].into_iter().chain(TELLING);
+        let document = syntax::read(&self.text);
+        let engine = |(index, group)| EngineChoice { index, document: &document, group };
+        let mut engines: Vec<EngineChoice> = document.engines().enumerate().map(engine).collect();
+        let names =
+            ["--model", "--served-model-name"].into_iter().chain(table().distinguishing.iter().map(String::as_str));
         let logged: Vec<_> = names.map(|name| (name, (clues.setting)(name))).collect();
-        keep_best(&mut engines, |engine| engine.named_in(clues.container));
+        keep_best(&mut engines, |engine| engine.name_score(clues.container));
         let is_named = engines.len() == 1;
         for (name, value) in &logged {
-            keep_best(&mut engines, |engine| engine.fit(name, value.as_deref()) != Fit::Differs);
+            keep_best(&mut engines, |engine| engine.agreement(name, value.as_deref()) != Agreement::Differs);
         }
-        keep_best(&mut engines, |engine| engine.named_in(clues.source));
+        keep_best(&mut engines, |engine| engine.name_score(clues.source));
         for (name, value) in &logged {
-            keep_best(&mut engines, |engine| engine.fit(name, value.as_deref()));
+            keep_best(&mut engines, |engine| engine.agreement(name, value.as_deref()));
         }
         let Some(last) = engines.last() else { return self.clone() };
         let mut launch =
             Self { is_editable: self.is_editable, is_given: self.is_given, ..Self::of(&document, Some(last.index)) };
-        let is_other_model = last.fit("--model", logged[0].1.as_deref()) == Fit::Differs;
+        let is_other_model = last.agreement("--model", logged[0].1.as_deref()) == Agreement::Differs;
         launch.is_engine_unknown =
-            engines.len() > 1 || (is_other_model && !is_named && last.named_in(clues.source) == 0);
+            engines.len() > 1 || (is_other_model && !is_named && last.name_score(clues.source) == 0);
         if launch.is_engine_unknown {
-            let count = launch.settings.len();
-            let others: Vec<_> = engines.iter().map(|engine| document.in_force(engine.group)).collect();
-            let values = |entries: &[&super::document::Entry], name: &str| {
-                entries.iter().rfind(|entry| entry.name == name).map(|entry| entry.value.clone())
-            };
-            launch
-                .settings
-                .retain(|own| others.windows(2).all(|pair| values(&pair[0], &own.name) == values(&pair[1], &own.name)));
-            launch.is_whole &= others.iter().all(|other| other.len() == count) && launch.settings.len() == count;
+            launch.keep_shared_settings(&engines);
             launch.is_editable = false;
+            // The doubt matters only where it prevents an edit.
             launch.is_engine_unknown = self.is_editable;
         }
         launch
+    }
+
+    fn keep_shared_settings(&mut self, engines: &[EngineChoice]) {
+        let count = self.settings.len();
+        let all: Vec<_> = engines.iter().map(|engine| engine.document.in_force(engine.group)).collect();
+        self.settings.retain(|own| {
+            let last = all.iter().map(|entries| entries.iter().rfind(|entry| entry.name == own.name));
+            last.map(|entry| entry.map(|entry| &entry.value)).all_equal()
+        });
+        self.is_whole &= all.iter().all(|entries| entries.len() == count) && self.settings.len() == count;
     }
 }

@@ -1,30 +1,27 @@
-//! What the readers make of a launch: its settings, how to edit each, and where new ones go.
+//! What the readers make of a launch: its settings, how to edit each, and where new ones can go.
 
-use super::chart::Chart;
-use super::dialect::{Frontend, Platform};
-use super::excerpt::{Excerpt, Splice};
-use super::shell::{Value, Variables};
-use super::spelling::{self, Kind};
-use super::word::Word;
-use super::{FlawKind, Language, nim};
-use crate::safe;
+use super::dialect::{Chart, Frontend, NIM_PASSTHROUGH, Platform, SettingKind, image, spelling};
+use super::model::{FlawKind, Language, Setting};
+use super::text::{MappedText, ShellValue, Span, Splice, Variables, Word, assignment};
+use crate::report::{placeholder, redact};
 
-/// Scripts in scripts, and wrappers around wrappers, are followed this deep.
-const DEEPEST: usize = 8;
-/// No launch has more settings or commands than this, or more words in one list.
-const MOST: usize = 1024;
+/// How deep nested scripts and wrappers are followed.
+const MAX_DEPTH: usize = 8;
+/// The most settings, commands or words in one list that are read.
+const MAX_ITEMS: usize = 1024;
 
-type Setter<'a> = Box<dyn Fn(&str) -> Option<Vec<Splice>> + 'a>;
-/// Adds a setting, by its canonical name and value, if it belongs here.
+type Setter<'a> = Box<dyn Fn(&str) -> Option<Splice> + 'a>;
+/// Adds a setting, given its canonical name and value. `None` if the setting does not belong here.
 type Adder<'a> = Box<dyn Fn(&str, &str) -> Option<Vec<Splice>> + 'a>;
 
-pub struct Entry<'a> {
+/// One place where the launch gives a setting. See [`super::Setting`] for the names and values.
+pub struct SettingEntry<'a> {
     pub name: String,
     pub spelled: String,
     pub value: Option<String>,
     /// The value as the program receives it, which a bare switch lacks.
     pub argument: Option<String>,
-    /// It stands among the arguments of vLLM itself.
+    /// It is an argument of vLLM itself.
     pub is_argument: bool,
     pub at: usize,
     pub group: usize,
@@ -32,8 +29,15 @@ pub struct Entry<'a> {
     pub remove: Option<Splice>,
 }
 
-impl<'a> Entry<'a> {
-    pub fn set_by(&mut self, set: impl Fn(&str) -> Option<Vec<Splice>> + 'a) -> &mut Self {
+impl<'a> SettingEntry<'a> {
+    /// Its plain data, not masked and with no line.
+    pub fn setting(&self) -> Setting {
+        let (name, spelled) = (self.name.clone(), self.spelled.clone());
+        let (value, argument) = (self.value.clone(), self.argument.clone());
+        Setting { name, spelled, value, argument, is_argument: self.is_argument, line: 0 }
+    }
+
+    pub fn set_by(&mut self, set: impl Fn(&str) -> Option<Splice> + 'a) -> &mut Self {
         self.set = Some(Box::new(set));
         self
     }
@@ -49,54 +53,69 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// A script, a container, a command or a call. Its settings hold for the groups inside it.
+/// A scope: a script, container, command or call. Its settings also hold for the groups nested in it.
 #[derive(Default)]
-pub struct Group {
+pub struct SettingGroup<'a> {
     pub parent: Option<usize>,
     pub at: usize,
     pub frontend: Option<Frontend>,
     pub platform: Option<Platform>,
     pub image: Option<String>,
-    /// What a log may call it: its service, container or workload.
+    /// The names of its service, container or workload, by which a log may refer to it.
     pub names: Vec<String>,
-    /// For a shell command: where a variable for it alone goes.
+    /// For a shell command, the word before which `NAME=value` can go.
     pub first_word: Option<Word>,
     pub is_engine: bool,
-    /// It takes arguments that cannot be seen: `"$@"`, `**kwargs`, a config file.
+    /// It takes arguments that are not in the text, as from `"$@"`, `**kwargs` or a config file.
     pub is_partial: bool,
     /// Another program takes its arguments first, and has flags of its own.
     pub is_wrapped: bool,
-    /// Variables from outside do not reach it.
-    pub is_isolated: bool,
-    /// Of the groups that are no engine, the launch is about the heaviest.
-    pub weight: u32,
+    /// Environment variables from outside do not reach it.
+    pub is_container: bool,
+    /// In a launch with no engine, the main group is the one with the highest total, counting its ancestors.
+    pub relevance: u32,
     pub chart: Option<Chart>,
-    /// What its environment gives to a script that it runs.
+    /// The environment of a script that it runs.
     pub variables: Variables,
-    /// The container's ports that are opened to others, each with its place.
-    pub published: Vec<(u32, usize)>,
+    pub published: Vec<PublishedPort>,
     /// The GPUs of all the pods that run its engine together.
-    pub group_gpus: Option<u32>,
+    pub total_gpus: Option<u32>,
+    /// The places in the text where new settings can go.
+    pub slots: Vec<Adder<'a>>,
 }
 
+/// A port inside a container that is opened to the outside.
+#[derive(Clone)]
+pub struct PublishedPort {
+    pub number: u32,
+    pub at: usize,
+}
+
+/// A [`super::Flaw`] at a byte offset, with its subject not yet masked.
+pub struct RawFlaw {
+    pub kind: FlawKind,
+    pub subject: String,
+    pub at: usize,
+    pub group: usize,
+}
+
+#[derive(Default)]
 pub struct Document<'a> {
     pub text: &'a str,
     pub language: Language,
-    pub entries: Vec<Entry<'a>>,
-    pub groups: Vec<Group>,
-    pub slots: Vec<(usize, Adder<'a>)>,
-    /// Make a paste run as it was meant to.
+    pub entries: Vec<SettingEntry<'a>>,
+    pub groups: Vec<SettingGroup<'a>>,
+    /// Edits that undo damage from pasting, such as lost backslashes.
     pub repairs: Vec<Splice>,
-    /// Each with its place, subject and group.
-    pub flaws: Vec<(FlawKind, usize, String, usize)>,
+    pub flaws: Vec<RawFlaw>,
     /// Where the values of secret settings are written.
-    pub secrets: Vec<safe::Secret>,
-    /// Those that come from a variable, and so are written elsewhere.
+    pub secrets: Vec<redact::Secret>,
+    /// Values of secret settings that come from a variable, and so are written elsewhere.
     pub secret_values: Vec<String>,
     pub pinned_version: Option<String>,
-    /// The flags in NIM's variable for them, until the container's reader takes them.
-    pub passthrough: Option<Excerpt>,
-    /// The last command of the script itself that is read here, without its wrappers.
+    /// The value of `NIM_PASSTHROUGH_ARGS`, until the NIM reader takes it.
+    pub passthrough: Option<MappedText>,
+    /// The last recognised command at the top level of the script, without its wrappers.
     pub command: Vec<Word>,
     /// False for a description of what already runs.
     pub is_editable: bool,
@@ -107,64 +126,49 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn new(text: &'a str, language: Language) -> Self {
-        Self {
-            text,
-            language,
-            entries: Vec::new(),
-            groups: vec![Group::default()],
-            slots: Vec::new(),
-            repairs: Vec::new(),
-            flaws: Vec::new(),
-            secrets: Vec::new(),
-            secret_values: Vec::new(),
-            pinned_version: None,
-            passthrough: None,
-            command: Vec::new(),
-            is_editable: true,
-            is_too_large: false,
-            current: 0,
-            depth: 0,
-        }
+        Self { text, language, groups: vec![SettingGroup::default()], is_editable: true, ..Self::default() }
     }
 
-    pub fn group(&mut self) -> &mut Group {
+    /// The group that is being read.
+    pub fn group(&mut self) -> &mut SettingGroup<'a> {
         &mut self.groups[self.current]
     }
 
-    pub fn within(&mut self, at: usize, read: impl FnOnce(&mut Self)) {
+    /// Calls `read` with a new group, nested in the current one, as the current group.
+    pub fn in_group(&mut self, at: usize, read: impl FnOnce(&mut Self)) {
         let parent = self.current;
-        self.groups.push(Group { parent: Some(parent), at, ..Group::default() });
+        self.groups.push(SettingGroup { parent: Some(parent), at, ..SettingGroup::default() });
         self.current = self.groups.len() - 1;
         self.nested(read);
         self.current = parent;
     }
 
-    /// The same, inside the container that is likeliest to run it.
-    pub fn within_container(&mut self, at: usize, read: impl FnOnce(&mut Self)) {
-        let containers = (0..self.groups.len()).filter(|&group| self.groups[group].is_isolated);
-        let container = containers.max_by_key(|&group| self.groups[group].weight);
+    /// Like [`Self::in_group`], but nests the group in the most relevant container.
+    pub fn in_main_container(&mut self, at: usize, read: impl FnOnce(&mut Self)) {
+        let containers = (0..self.groups.len()).filter(|&group| self.groups[group].is_container);
+        let container = containers.max_by_key(|&group| self.groups[group].relevance);
         let outer = std::mem::replace(&mut self.current, container.unwrap_or_default());
-        self.within(at, read);
+        self.in_group(at, read);
         self.current = outer;
     }
 
-    /// Whether reading may go on to a list of this length. Once it may not, nothing that was read counts.
-    pub fn admits(&mut self, length: usize) -> bool {
-        self.is_too_large |= length.max(self.entries.len()) > MOST;
+    /// Whether a list of this length may be read. If not, the whole document becomes `is_too_large`.
+    pub fn check_limits(&mut self, length: usize) -> bool {
+        self.is_too_large |= length.max(self.entries.len()) > MAX_ITEMS;
         !self.is_too_large
     }
 
+    /// Calls `read` one level deeper, unless that would pass the limits.
     pub fn nested(&mut self, read: impl FnOnce(&mut Self)) {
-        if self.depth < DEEPEST && self.admits(self.groups.len()) {
+        if self.depth < MAX_DEPTH && self.check_limits(self.groups.len()) {
             self.depth += 1;
             read(self);
             self.depth -= 1;
         }
     }
 
-    pub fn entry(&mut self, name: &str, spelled: &str, value: Option<String>, at: usize) -> &mut Entry<'a> {
-        let index = self.entries.len();
-        self.entries.push(Entry {
+    pub fn entry(&mut self, name: &str, spelled: &str, value: Option<String>, at: usize) -> &mut SettingEntry<'a> {
+        self.entries.push_mut(SettingEntry {
             name: name.to_owned(),
             spelled: spelled.to_owned(),
             argument: value.clone(),
@@ -174,72 +178,94 @@ impl<'a> Document<'a> {
             group: self.current,
             set: None,
             remove: None,
-        });
-        &mut self.entries[index]
+        })
     }
 
     pub fn slot(&mut self, add: impl Fn(&str, &str) -> Option<Vec<Splice>> + 'a) {
-        self.slots.push((self.current, Box::new(add)));
+        self.group().slots.push(Box::new(add));
     }
 
-    /// A place for new settings of one kind.
-    pub fn slot_for(&mut self, kind: Kind, add: impl Fn(&str, &str) -> Option<Splice> + 'a) {
+    pub fn slot_for(&mut self, kind: SettingKind, add: impl Fn(&str, &str) -> Option<Splice> + 'a) {
         self.slot(move |name, value| {
             (spelling::kind(name) == kind).then(|| add(name, value))?.map(|splice| vec![splice])
         });
     }
 
-    /// An environment variable whose value is `word` from a byte on.
+    /// Adds a slot for one setting. `add` is given the value.
+    pub fn slot_named(&mut self, setting: &'static str, add: impl Fn(&str) -> Option<Vec<Splice>> + 'a) {
+        self.slot(move |name, value| (name == setting).then(|| add(value))?);
+    }
+
+    /// Records the release of a `vllm==…` among the words.
+    pub fn record_version_pin(&mut self, words: &[Word]) {
+        let pin = words.iter().find_map(|word| image::pinned_version(word.text()));
+        self.pinned_version = pin.or(self.pinned_version.take());
+    }
+
+    /// Records an environment variable whose value starts at byte `from` of `word`.
     pub fn variable(&mut self, name: &str, word: &Word, from: usize, remove: Option<Splice>) {
-        self.hide(name, word, from);
-        if name == nim::PASSTHROUGH {
-            self.passthrough = Some(word.inner.slice(from..word.text().len()));
+        self.record_secret(name, word, from);
+        if name == NIM_PASSTHROUGH {
+            self.passthrough = Some(word.tail(from));
         }
-        self.group().variables.insert(name.to_owned(), Value::of(word, from));
+        self.group().variables.insert(name.to_owned(), ShellValue::of(word, from));
         let value = word.clone();
         self.entry(name, name, word.value_from(from), word.span.start)
-            .set_by(move |to| Some(vec![value.set_from(from, to)]))
+            .set_by(move |to| Some(value.set_from(from, to)))
             .removed_by(remove);
     }
 
-    /// Notes `word` from a byte on as a secret, if its name and its value make it one.
-    pub fn hide(&mut self, name: &str, word: &Word, from: usize) {
+    /// Records each `NAME=value` among the words. Removing the only word removes the `lines` that hold it.
+    pub fn assignments(&mut self, words: &[Word], lines: Option<&Span>) {
+        let whole = lines.filter(|_| words.len() == 1).cloned().map(Splice::delete);
+        for (word, (name, from)) in words.iter().filter_map(|word| Some((word, assignment(word.text())?))) {
+            self.variable(name, word, from, whole.clone().or_else(|| word.removal()));
+        }
+    }
+
+    /// Records the value that starts at byte `from` of `word` as a secret, if it is one.
+    pub fn record_secret(&mut self, name: &str, word: &Word, from: usize) {
         let Some(value) = word.value_from(from) else { return };
         let span = word.inner.span(from..word.text().len());
         let is_literal = word.literal || self.text.get(span.clone()).is_some_and(|written| !written.contains('$'));
-        // A secret that a log has masked, or that a fix leaves blank, needs a reference all the same.
-        let is_absent = value == safe::MASK || (value.starts_with('<') && value.ends_with('>'));
-        let is_secret = safe::is_secret(name, &value) || (is_absent && safe::is_secret_name(name));
+        // A masked value or a placeholder needs a reference, just as a real secret does.
+        let is_absent = value == redact::MASK || placeholder::description(&value).is_some();
+        let is_secret = redact::is_secret(name, &value) || (is_absent && redact::is_secret_name(name));
         if is_secret && is_literal && !value.starts_with("Bearer ") {
-            self.secrets.push(safe::Secret::new(span, name));
+            self.secrets.push(redact::Secret::new(span, name));
         } else if is_secret {
             self.secret_values.push(value);
         }
     }
 
     pub fn flaw(&mut self, kind: FlawKind, at: usize, subject: &str) {
-        self.flaws.push((kind, at, subject.to_owned(), self.current));
+        self.flaws.push(RawFlaw { kind, subject: subject.to_owned(), at, group: self.current });
     }
 
-    /// A group and those around it, innermost first.
+    /// A group and its ancestors, innermost first.
     pub fn ancestry(&self, group: usize) -> impl Iterator<Item = usize> + '_ {
         std::iter::successors(Some(group), |&group| self.groups[group].parent)
     }
 
-    pub fn inherited<T>(&self, group: usize, get: impl Fn(&Group) -> Option<T>) -> Option<T> {
+    /// The first value that `get` finds in the group or its ancestors.
+    pub fn inherited<T>(&self, group: usize, get: impl Fn(&SettingGroup) -> Option<T>) -> Option<T> {
         self.ancestry(group).find_map(|group| get(&self.groups[group]))
     }
 
     pub fn is_in_container(&self) -> bool {
-        self.inherited(self.current, |group| group.is_isolated.then_some(())).is_some()
+        self.ancestry(self.current).any(|group| self.groups[group].is_container)
+    }
+
+    /// Whether the group may get arguments that are not in the launch.
+    pub fn has_hidden_arguments(&self, group: usize) -> bool {
+        self.ancestry(group).any(|group| self.groups[group].is_partial || self.groups[group].is_wrapped)
     }
 
     pub fn is_in_nim(&self) -> bool {
-        let is_nim = |group: &Group| matches!(group.frontend, Some(Frontend::Nim(_))).then_some(());
-        self.inherited(self.current, is_nim).is_some()
+        self.ancestry(self.current).any(|group| matches!(self.groups[group].frontend, Some(Frontend::Nim(_))))
     }
 
-    pub fn own_entries(&self) -> impl DoubleEndedIterator<Item = &Entry<'a>> {
+    pub fn own_entries(&self) -> impl DoubleEndedIterator<Item = &SettingEntry<'a>> {
         self.entries.iter().filter(|entry| entry.group == self.current)
     }
 
@@ -247,28 +273,56 @@ impl<'a> Document<'a> {
         (0..self.groups.len()).filter(|&group| self.groups[group].is_engine)
     }
 
-    /// The group that the launch is about. Of several engines the last is the likeliest to fail.
-    pub fn focus(&self) -> usize {
-        let weight = |&group: &usize| -> u32 { self.ancestry(group).map(|group| self.groups[group].weight).sum() };
-        let heaviest = || (0..self.groups.len()).max_by_key(weight);
-        self.engines().next_back().or_else(heaviest).unwrap_or_default()
+    /// The group of the engine with this index, else of the last engine (the likeliest to fail), else the most
+    /// relevant.
+    pub fn main_group(&self, engine: Option<usize>) -> usize {
+        let relevance =
+            |&group: &usize| -> u32 { self.ancestry(group).map(|group| self.groups[group].relevance).sum() };
+        let most_relevant = || (0..self.groups.len()).max_by_key(relevance);
+        let chosen = engine.and_then(|engine| self.engines().nth(engine));
+        chosen.or(self.engines().next_back()).or_else(most_relevant).unwrap_or_default()
     }
 
     /// The entries that hold for a group. A later one overrides an earlier one of its name.
-    pub fn in_force(&self, group: usize) -> Vec<&Entry<'a>> {
+    pub fn in_force(&self, group: usize) -> Vec<&SettingEntry<'a>> {
         let ancestry: Vec<usize> = self.ancestry(group).collect();
-        let isolated = ancestry.iter().position(|&group| self.groups[group].is_isolated);
-        let holds = |entry: &&Entry| {
+        let container = ancestry.iter().position(|&group| self.groups[group].is_container);
+        let holds = |entry: &&SettingEntry| {
             let Some(level) = ancestry.iter().position(|&group| group == entry.group) else {
                 return false;
             };
-            let is_cut_off = isolated.is_some_and(|isolated| level > isolated);
+            // A variable does not reach into a container, or back to a command that ran before it was set.
+            let is_cut_off = container.is_some_and(|container| level > container);
             let runs_in_order = matches!(self.language, Language::Shell | Language::Python);
             let comes_after = level > 0 && runs_in_order && entry.at > self.groups[ancestry[level - 1]].at;
-            !((is_cut_off || comes_after) && spelling::kind(&entry.name) == Kind::Variable)
+            !((is_cut_off || comes_after) && spelling::kind(&entry.name) == SettingKind::Variable)
         };
         let mut entries: Vec<_> = self.entries.iter().filter(holds).collect();
         entries.sort_by_key(|entry| entry.group);
         entries
+    }
+
+    /// The ways to set or remove a setting for a group, best first: in place, in a slot, or as a prefix of the command.
+    pub fn candidates(&self, group: usize, name: &str, to: Option<&str>) -> Vec<Vec<Splice>> {
+        let mut entries = self.in_force(group).into_iter().rev().filter(|entry| entry.name == name);
+        let Some(to) = to else {
+            return entries.next().and_then(|entry| Some(vec![entry.remove.clone()?])).into_iter().collect();
+        };
+        let mut found = Vec::from_iter(entries.find_map(|entry| Some(vec![entry.set.as_ref()?(to)?])));
+        let is_variable = spelling::kind(name) == SettingKind::Variable;
+        for outer in self.ancestry(group) {
+            found.extend(self.groups[outer].slots.iter().rev().filter_map(|add| add(name, to)));
+            if is_variable && self.groups[outer].is_container {
+                return found;
+            }
+        }
+        // `NAME=value command` reaches this command alone, where the other places may reach another engine too.
+        if is_variable && !found.is_empty() {
+            for word in self.ancestry(group).filter_map(|outer| self.groups[outer].first_word.as_ref()) {
+                found
+                    .push(vec![Splice::insert(word.span.start, word.style.write_after(&format!("{name}="), to) + " ")]);
+            }
+        }
+        found
     }
 }

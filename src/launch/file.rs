@@ -1,4 +1,4 @@
-//! A launch as it is saved: bytes to text, and an edited text back into the same bytes.
+//! Reads a launch file, and writes edits back without changing its encoding, line endings or other bytes.
 
 use std::{
     fs::{self, File},
@@ -9,7 +9,9 @@ use std::{
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use similar::DiffTag;
 
-use super::{LONGEST, attached, yaml};
+use super::model::MAX_LAUNCH_BYTES;
+use super::syntax::yaml;
+use super::text::{attached, line_changes};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -32,8 +34,8 @@ pub fn read_text(reader: impl Read) -> Result<String, FileError> {
     decode(&read_bytes(reader)?)
 }
 
-/// The same for a file, with the files of variables that it refers to attached. One that cannot be
-/// read is left out, and its variables stay unknown.
+/// Reads a launch file, and attaches the `.env` files that it refers to. One that cannot be read is left out, and its
+/// variables stay unknown.
 pub fn read_launch(path: &Path) -> Result<String, FileError> {
     let text = read_text(File::open(path)?)?;
     let read = |name: &str| {
@@ -43,7 +45,7 @@ pub fn read_launch(path: &Path) -> Result<String, FileError> {
     let mut all = text.clone();
     for name in yaml::env_files(&text) {
         all = attached::attach(&all, read(&name).as_deref().map(|variables| (name.as_str(), variables)));
-        if all.len() > LONGEST {
+        if all.len() > MAX_LAUNCH_BYTES {
             return Err(FileError::TooLong);
         }
     }
@@ -53,7 +55,7 @@ pub fn read_launch(path: &Path) -> Result<String, FileError> {
 fn read_bytes(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     // UTF-16 takes two bytes for each one of ASCII.
-    reader.take(4 * LONGEST as u64).read_to_end(&mut bytes)?;
+    reader.take(4 * MAX_LAUNCH_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -62,13 +64,13 @@ fn decode(bytes: &[u8]) -> Result<String, FileError> {
     match text.len() {
         _ if text.contains('\0') => Err(FileError::NotText),
         _ if text.trim_end().contains('\r') && !text.contains('\n') => Err(FileError::CarriageReturns),
-        ..=LONGEST => Ok(text.replace("\r\n", "\n")),
+        ..=MAX_LAUNCH_BYTES => Ok(text.replace("\r\n", "\n")),
         _ => Err(FileError::TooLong),
     }
 }
 
-/// Replaces a file whose text is `before` with one whose text is `after`, in one rename. A symbolic
-/// link is followed, and the mode and every byte outside the changes are kept.
+/// Atomically replaces a file's text, which must still be `before`. A symbolic link is followed, and the mode and every
+/// byte outside the changes are kept.
 pub fn rewrite(path: &Path, before: &str, after: &str) -> Result<(), FileError> {
     let path = fs::canonicalize(path)?;
     let old = File::open(&path)?;
@@ -81,7 +83,7 @@ pub fn rewrite(path: &Path, before: &str, after: &str) -> Result<(), FileError> 
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root can give a file away; anyone else can at most keep its group.
+        // Only root can set the owner. Other users can at most keep the group.
         _ = fchown(new.as_file(), Some(metadata.uid()), Some(metadata.gid()))
             .or_else(|_| fchown(new.as_file(), None, Some(metadata.gid())));
     }
@@ -113,7 +115,7 @@ fn patched(bytes: &[u8], before: &str, after: &str) -> Result<Vec<u8>, FileError
     let uses_crlf = |line: usize| saved[line.min(saved.len().saturating_sub(2))].ends_with(&crlf);
     let new: Vec<&str> = after.split_inclusive('\n').collect();
     let mut patched = bytes[..mark].to_vec();
-    for (tag, old, added) in super::diff::line_changes(before, after) {
+    for (tag, old, added) in line_changes(before, after) {
         let replaced = saved[old.clone()].concat();
         if tag == DiffTag::Equal {
             patched.extend(replaced);
@@ -130,7 +132,7 @@ fn patched(bytes: &[u8], before: &str, after: &str) -> Result<Vec<u8>, FileError
     Ok(patched)
 }
 
-/// Encodes `text`, with each U+FFFD turned back into the bytes of `old` that it was read from.
+/// Encodes `text`, turning each U+FFFD back into the invalid bytes of `old` that it came from.
 fn with_bytes_of(old: &[u8], text: &str, encoding: &'static Encoding) -> Option<Vec<u8>> {
     let (_, is_lossy) = encoding.decode_without_bom_handling(old);
     if !is_lossy || !text.contains(char::REPLACEMENT_CHARACTER) {

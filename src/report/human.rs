@@ -1,18 +1,19 @@
 //! The report for a person at a terminal: one screen, or everything with `-v`.
 
 use colored::{Color, ColoredString, Colorize};
+use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{
-    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fix, Outcome, Report, Role,
-    words::{counted, shorten, summary_of},
+    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Fix, Hunk, Outcome, Report, Role,
+    words::{counted, joined, shorten},
 };
 
 const FIXES_SHOWN: usize = 3;
 const FALLOUT_SHOWN: usize = 3;
 const WARNINGS_SHOWN: usize = 3;
 const EVIDENCE_ROWS: usize = 3;
-const BAR_FILLS: [char; 7] = ['█', '▓', '▒', '░', '#', '+', '·'];
+pub(super) const BAR_FILLS: [char; 7] = ['█', '▓', '▒', '░', '#', '+', '·'];
 
 /// How to lay a report out.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,7 @@ pub struct Style {
     pub verbose: bool,
 }
 
-/// Text being written for a terminal.
+/// A buffer of text for a terminal.
 #[derive(Debug)]
 pub struct Page {
     pub style: Style,
@@ -39,7 +40,7 @@ impl Page {
         self.text.push('\n');
     }
 
-    /// One blank line, however often it is asked for.
+    /// Adds a blank line, unless there is one already.
     pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
@@ -53,7 +54,9 @@ impl Page {
             .subsequent_indent(indent)
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
             .break_words(false);
-        textwrap::wrap(text, options).iter().for_each(|line| self.line(line));
+        for line in textwrap::wrap(text, options) {
+            self.line(line);
+        }
     }
 
     pub fn paint(&self, text: &str, paint: impl Fn(&str) -> ColoredString) -> String {
@@ -68,7 +71,18 @@ impl Page {
         self.paint(text, |text| text.color(color).bold())
     }
 
-    fn signed(&mut self, margin: &str, sign: char, text: &str) {
+    pub fn section(&mut self, title: &str) {
+        self.gap();
+        self.line(self.strong(title, Color::Blue));
+    }
+
+    /// A paragraph after a coloured label, such as `note:`.
+    pub fn labelled(&mut self, label: &str, color: Color, text: &str) {
+        self.wrapped("", "  ", &format!("{} {text}", self.strong(label, color)));
+    }
+
+    /// A line of a diff.
+    pub fn signed(&mut self, margin: &str, sign: char, text: &str) {
         let color = if sign == '+' { Color::Green } else { Color::Red };
         self.line(format!("{margin}{}", self.paint(&format!("{sign} {text}"), |text| text.color(color))));
     }
@@ -79,23 +93,23 @@ impl Page {
         }
         self.gap();
         for further in &correction.further {
-            self.wrapped("", "  ", &format!("{} {}", self.strong("also needed:", Color::Cyan), further.title));
+            self.labelled("also needed:", Color::Cyan, &further.title);
             further.changes.iter().flat_map(Change::diff).for_each(|(sign, text)| self.signed("  ", sign, &text));
         }
         for note in &correction.notes {
-            self.wrapped("", "  ", &format!("{} {note}", self.strong("note:", Color::Blue)));
+            self.labelled("note:", Color::Blue, note);
         }
         self.gap();
         self.line(self.strong(&format!("{title}{}:", correction.reminder(launch)), Color::Cyan));
-        if let Some(command) = correction.command(launch) {
+        if let Some(command) = launch.filter(|launch| launch.single_command) {
             // Neither wrapped nor indented, so that it can be pasted.
             return command.text.trim_matches('\n').lines().for_each(|line| self.line(line));
         }
-        let lines = || correction.diff.iter().flat_map(|hunk| hunk.lines());
+        let lines = || correction.diff.iter().flat_map(Hunk::lines);
         let gutter = lines().map(|(number, ..)| number.to_string().len()).max().unwrap_or(0) + 2;
         for hunks in correction.diff.chunk_by(|one, other| one.file == other.file) {
             hunks[0].file.iter().for_each(|file| self.line(self.dim(&format!("{:gutter$}--> {file}", ""))));
-            for (number, sign, line) in hunks.iter().flat_map(|hunk| hunk.lines()) {
+            for (number, sign, line) in hunks.iter().flat_map(Hunk::lines) {
                 self.signed(&self.dim(&format!("{number:>gutter$} ")), sign, line);
             }
         }
@@ -103,20 +117,15 @@ impl Page {
 }
 
 pub fn render(report: &Report, style: Style) -> String {
-    let mut page = Page::new(style);
-    let several_sources = {
-        let mut sources =
-            report.diagnoses.iter().flat_map(|diagnosis| &diagnosis.evidence).map(|evidence| &evidence.source);
-        sources.any(|source| *source != report.source)
-    };
-    let is_crowded = !style.verbose && report.with_role(Role::Root).count() > 1;
-    let mut writer = Writer { page: &mut page, several_sources, is_crowded, one_launch: report.correction.is_some() };
-    writer.verdict(report);
-    writer.rest(report);
+    let mut evidence = report.diagnoses.iter().flat_map(|diagnosis| &diagnosis.evidence);
+    let several_sources = evidence.any(|evidence| evidence.source != report.source);
+    let mut writer = TerminalWriter { report, page: Page::new(style), several_sources, needs_gap: false };
+    writer.outcome();
+    writer.other_findings();
     if style.verbose {
-        writer.background(report);
+        writer.details();
     }
-    page.text
+    writer.page.text
 }
 
 pub fn color_of(outcome: Outcome) -> Color {
@@ -127,29 +136,26 @@ pub fn color_of(outcome: Outcome) -> Color {
     }
 }
 
-struct Writer<'a> {
-    page: &'a mut Page,
+struct TerminalWriter<'a> {
+    report: &'a Report,
+    page: Page,
     several_sources: bool,
-    /// The report ends with one launch that holds every fix.
-    one_launch: bool,
-    /// Several people's errors leave no room on the screen for their launches.
-    is_crowded: bool,
+    /// The last thing written was a whole diagnosis, so a one-line item needs a blank line first.
+    needs_gap: bool,
 }
 
-impl Writer<'_> {
-    fn verdict(&mut self, report: &Report) {
+impl TerminalWriter<'_> {
+    fn outcome(&mut self) {
+        let report = self.report;
         let (label, color) = (report.outcome.as_str(), color_of(report.outcome));
         let deployment = report.deployment.describe();
         let Some(root) = report.root().or(report.doubt()) else {
             let about = if deployment.is_empty() { deployment } else { self.page.dim(&format!(" ({deployment})")) };
-            let label = self.page.strong(&format!("{label}:"), color);
-            return self.page.wrapped("", "  ", &format!("{label} {}{about}", report.summary));
+            return self.page.labelled(&format!("{label}:"), color, &format!("{}{about}", report.summary));
         };
         let doubt = (root.confidence != Confidence::High).then(|| format!("{} confidence", root.confidence.as_str()));
-        let about: Vec<String> =
-            [Some(deployment), doubt].into_iter().flatten().filter(|part| !part.is_empty()).collect();
-        self.headline(label, color, root, &about.join(" · "));
-        self.body_with(if report.root().is_some() { "fix:" } else { "to find out:" }, root);
+        self.headline(label, color, root, &joined(&[deployment, doubt.unwrap_or_default()], " · "));
+        self.body(if report.root().is_some() { "fix:" } else { "to find out:" }, root);
     }
 
     /// The rule's id goes at the right of the title, or of `about` if only that has room.
@@ -158,26 +164,20 @@ impl Writer<'_> {
         let room_after = |text: &str| width.checked_sub(display_width(text) + id.len()).filter(|&room| room > 0);
         let title = self.page.paint(&diagnosis.title, |text| text.bold());
         let title = format!("{} {title}", self.page.strong(&format!("{label}:"), color));
-        let about = match room_after(&title) {
-            Some(room) => {
-                self.page.line(format!("{title}{:room$}{}", "", self.page.dim(&id)));
-                about.to_owned()
-            }
-            None => {
-                self.page.wrapped("", "  ", &title);
-                format!("{about}{:room$}{id}", "", room = room_after(about).unwrap_or(1))
-            }
+        let about = if let Some(room) = room_after(&title) {
+            self.page.line(format!("{title}{:room$}{}", "", self.page.dim(&id)));
+            about.to_owned()
+        } else {
+            self.page.wrapped("", "  ", &title);
+            format!("{about}{:room$}{id}", "", room = room_after(about).unwrap_or(1))
         };
         if !about.is_empty() {
             self.page.wrapped("", "", &self.page.dim(&about));
         }
     }
 
-    fn body(&mut self, diagnosis: &Diagnosis) {
-        self.body_with("fix:", diagnosis);
-    }
-
-    fn body_with(&mut self, first_label: &str, diagnosis: &Diagnosis) {
+    fn body(&mut self, first_label: &str, diagnosis: &Diagnosis) {
+        self.needs_gap = true;
         self.page.gap();
         self.evidence(diagnosis);
         for paragraph in diagnosis.explanation.split("\n\n").filter(|paragraph| !paragraph.is_empty()) {
@@ -194,19 +194,16 @@ impl Writer<'_> {
         if let Some(more) = diagnosis.fixes.len().checked_sub(shown).filter(|&more| more > 0) {
             self.page.line(self.page.dim(&format!("(-v shows {more} more)")));
         }
-        if let Some(Fix { correction: Some(correction), launch, .. }) =
-            diagnosis.fixes.first().filter(|_| !self.one_launch)
-        {
-            if self.is_crowded {
+        // A report's own correction comes at its end, and holds every fix.
+        let first = diagnosis.fixes.first().filter(|_| self.report.correction.is_none());
+        if let Some(Fix { correction: Some(correction), launch, .. }) = first {
+            // Several root causes, as in a pasted discussion, leave no room for their launches.
+            if !self.page.style.verbose && self.report.with_role(Role::Root).count() > 1 {
                 return self.page.line(self.page.dim("(-v shows the launch with the fix)"));
             }
-            let title = format!("your launch, with {}", correction.made(diagnosis.fixes.len()));
+            let title = format!("your launch, with {}", correction.applied(diagnosis.fixes.len()));
             self.page.correction(&title, correction, launch.as_ref());
         }
-    }
-
-    fn place(&self, evidence: &Evidence) -> String {
-        if self.several_sources { format!("{}:{}", evidence.source, evidence.line) } else { evidence.line.to_string() }
     }
 
     fn evidence(&mut self, diagnosis: &Diagnosis) {
@@ -218,39 +215,31 @@ impl Writer<'_> {
             if self.several_sources && source.replace(&evidence.source) != Some(&evidence.source) {
                 self.page.line(self.page.dim(&format!("{:gutter$}--> {}", "", evidence.source)));
             }
-            let rows = textwrap::wrap(
-                &evidence.text,
-                textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation),
-            );
-            let shown = if self.page.style.verbose { rows.len() } else { EVIDENCE_ROWS.min(rows.len()) };
-            for (row, text) in rows[..shown].iter().enumerate() {
-                let number = self.page.dim(&format!("{:>gutter$} | ", evidence.line));
-                let cut = row + 1 == shown && shown < rows.len();
-                let text = if cut {
-                    format!("{} …", text.chars().take(room - 2).collect::<String>())
-                } else {
-                    text.to_string()
-                };
+            let wrapping = textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation);
+            let mut rows = textwrap::wrap(&evidence.text, wrapping);
+            if !self.page.style.verbose && rows.len() > EVIDENCE_ROWS {
+                rows.truncate(EVIDENCE_ROWS);
+                rows[EVIDENCE_ROWS - 1] = rows[EVIDENCE_ROWS - 1].chars().take(room - 2).chain([' ', '…']).collect();
+            }
+            let number = self.page.dim(&format!("{:>gutter$} | ", evidence.line));
+            for (row, text) in rows.iter().enumerate() {
                 self.page.line(format!("{}{text}", if row == 0 { &number } else { &blank }));
             }
-            let witnesses = diagnosis.witnesses();
-            if index == 0 && !witnesses.is_empty() {
-                self.page.wrapped(&blank, &blank, &self.page.dim(&format!("({witnesses})")));
+            let occurrences = diagnosis.occurrences();
+            if index == 0 && !occurrences.is_empty() {
+                self.page.wrapped(&blank, &blank, &self.page.dim(&format!("({occurrences})")));
             }
         }
     }
 
     fn fix(&mut self, label: &str, fix: &Fix) {
-        let summary = if fix.summary == summary_of(&fix.changes) { "" } else { &fix.summary };
-        self.page.wrapped("", "  ", &format!("{} {summary}", self.page.strong(label, Color::Cyan)));
+        self.page.labelled(label, Color::Cyan, fix.own_summary());
         fix.diff().for_each(|(sign, text)| self.page.signed("  ", sign, &text));
         for (index, line) in fix.command.iter().flat_map(|command| command.lines()).enumerate() {
-            let prompt = if index == 0 && !line.starts_with(">>> ") {
-                "$ "
-            } else if line.starts_with(">>> ") {
-                ""
-            } else {
-                "  "
+            let prompt = match index {
+                _ if line.starts_with(">>> ") => "",
+                0 => "$ ",
+                _ => "  ",
             };
             self.page.line(format!("  {}{line}", self.page.dim(prompt)));
         }
@@ -259,66 +248,61 @@ impl Writer<'_> {
         }
     }
 
-    fn rest(&mut self, report: &Report) {
+    fn other_findings(&mut self) {
+        let report = self.report;
         for other in report.with_role(Role::Root).skip(1) {
             self.page.gap();
             self.headline("also", color_of(report.outcome), other, "");
-            self.body(other);
+            self.body("fix:", other);
         }
-        let mut is_first = report.root().or(report.doubt()).is_some();
-        let gap_once = |page: &mut Page, is_first: &mut bool| {
-            if std::mem::take(is_first) {
-                page.gap();
-            }
-        };
-        for (label, role) in [("caused:", Role::Fallout), ("earlier:", Role::Earlier)] {
-            let list: Vec<&Diagnosis> = report.with_role(role).collect();
-            if !list.is_empty() {
-                gap_once(self.page, &mut is_first);
-                self.list(label, &list);
-            }
-        }
+        self.list("caused:", Role::Fallout);
+        self.list("earlier:", Role::Earlier);
         let warnings: Vec<&Diagnosis> = report.warnings().collect();
-        // A launch has no timeline, and its warnings are what was asked for.
-        if self.page.style.verbose || report.timeline.is_empty() {
+        // The user of `vdiag check` asked for the warnings.
+        if self.page.style.verbose || report.is_of_launch() {
             for warning in warnings {
                 self.page.gap();
                 self.headline("warning", Color::Yellow, warning, "");
-                self.body(warning);
-                is_first = true;
+                self.body("fix:", warning);
             }
         } else if !warnings.is_empty() {
-            gap_once(self.page, &mut is_first);
             self.brief_warnings(&warnings);
         }
         for note in &report.notes {
-            gap_once(self.page, &mut is_first);
-            self.page.wrapped("", "  ", &format!("{} {note}", self.page.strong("note:", Color::Blue)));
+            self.item("note:", Color::Blue, note);
         }
         if let Some(correction) = &report.correction {
             self.page.correction("your launch, corrected", correction, report.launch.as_ref());
         }
     }
 
+    fn item(&mut self, label: &str, color: Color, text: &str) {
+        if std::mem::take(&mut self.needs_gap) {
+            self.page.gap();
+        }
+        self.page.labelled(label, color, text);
+    }
+
     fn titled(&self, diagnosis: &Diagnosis) -> String {
-        let place = diagnosis.evidence.first().map(|evidence| self.place(evidence));
-        let place = place.map(|place| format!(" ({}{place})", if self.several_sources { "" } else { "line " }));
+        let place = diagnosis.evidence.first().map(|first| {
+            if self.several_sources { format!(" ({})", first.place()) } else { format!(" (line {})", first.line) }
+        });
         format!("{}{}", shorten(&diagnosis.title, 110), place.unwrap_or_default())
     }
 
-    fn list(&mut self, label: &str, diagnoses: &[&Diagnosis]) {
+    fn list(&mut self, label: &str, role: Role) {
         let shown = if self.page.style.verbose { usize::MAX } else { FALLOUT_SHOWN };
-        let mut items: Vec<String> = diagnoses.iter().take(shown).map(|diagnosis| self.titled(diagnosis)).collect();
-        if diagnoses.len() > items.len() {
-            items.push(format!("and {} more", diagnoses.len() - items.len()));
+        let count = self.report.with_role(role).count();
+        let more = (count > shown).then(|| format!("and {} more", count - shown));
+        let items = self.report.with_role(role).take(shown).map(|one| self.titled(one)).chain(more).join("; ");
+        if count > 0 {
+            self.item(label, Color::Blue, &items);
         }
-        self.page.wrapped("", "  ", &format!("{} {}", self.page.strong(label, Color::Blue), items.join("; ")));
     }
 
     fn brief_warnings(&mut self, warnings: &[&Diagnosis]) {
-        let label = self.page.strong("warning:", Color::Yellow);
         for warning in warnings.iter().take(WARNINGS_SHOWN) {
-            self.page.wrapped("", "  ", &format!("{label} {}", self.titled(warning)));
+            self.item("warning:", Color::Yellow, &self.titled(warning));
         }
         let hint = match warnings.len().saturating_sub(WARNINGS_SHOWN) {
             0 => "(-v explains the warnings)".to_owned(),
@@ -327,32 +311,24 @@ impl Writer<'_> {
         self.page.line(self.page.dim(&hint));
     }
 
-    fn section(&mut self, title: &str) {
-        self.page.gap();
-        self.page.line(self.page.strong(title, Color::Blue));
-    }
-
-    fn background(&mut self, report: &Report) {
+    fn details(&mut self) {
+        let report = self.report;
         self.memory(&report.deployment);
         if let Some(root) = report.root().filter(|root| !root.frames.is_empty()) {
-            self.section("frames, innermost last:");
+            self.page.section("frames, innermost last:");
             root.frames.iter().for_each(|frame| self.page.line(format!("  {frame}")));
         }
         if !report.deployment.settings.is_empty() {
-            self.section("settings:");
-            let settings =
-                report.deployment.settings.iter().map(|(name, value)| format!("{name}={}", shorten(value, 60)));
-            self.page.wrapped("  ", "  ", &settings.collect::<Vec<_>>().join("  "));
+            self.page.section("settings:");
+            let setting = |(name, value): (_, &String)| format!("{name}={}", shorten(value, 60));
+            self.page.wrapped("  ", "  ", &report.deployment.settings.iter().map(setting).join("  "));
         }
         if !report.timeline.is_empty() {
-            self.section("timeline:");
+            self.page.section("timeline:");
         }
         for step in &report.timeline {
-            let place = if step.source == report.source {
-                step.line.to_string()
-            } else {
-                format!("{}:{}", step.source, step.line)
-            };
+            let source = if step.source == report.source { String::new() } else { format!("{}:", step.source) };
+            let place = format!("{source}{}", step.line);
             self.page.line(shorten(&format!("{place:>8}  {}", step.text), self.page.style.width));
             let rule = step.rule.as_ref().map(|rule| format!(" [{rule}]")).unwrap_or_default();
             self.page.wrapped("          ", "          ", &self.page.dim(&format!("{}{rule}", step.verdict)));
@@ -364,11 +340,8 @@ impl Writer<'_> {
         if total <= 0.0 {
             return;
         }
-        self.section(
-            &deployment
-                .gpu_gib
-                .map_or("memory of one GPU:".to_owned(), |gib| format!("memory of one GPU, {gib:.2} GiB:")),
-        );
+        let capacity = deployment.gpu_gib.map(|gib| format!(", {gib:.2} GiB")).unwrap_or_default();
+        self.page.section(&format!("memory of one GPU{capacity}:"));
         let cells = self.page.style.width.saturating_sub(4).min(72) as f64;
         let (mut bar, mut drawn, mut sum) = (String::new(), 0, 0.0);
         for (share, fill) in deployment.memory.iter().zip(BAR_FILLS.iter().cycle()) {

@@ -1,14 +1,19 @@
-//! One model of a report, and one file for each format.
+//! The report's types, redaction, and a renderer for each format. Nothing here reads files or the environment.
 
-mod correction;
+mod change;
+pub mod comparison;
+pub mod fit;
 pub mod github;
 pub mod human;
 pub mod markdown;
 mod model;
+pub mod placeholder;
+pub mod quoting;
+pub mod redact;
 mod sanitize;
 pub mod words;
 
-pub use correction::*;
+pub use fit::{Fit, FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay};
 pub use model::*;
 pub use sanitize::clean;
 pub use words::thousands;

@@ -1,16 +1,14 @@
 //! The report, as the library returns it and as JSON. Fields are only ever added.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Correction, EditedLaunch};
-
 /// The version of the JSON form.
 pub const SCHEMA: u32 = 1;
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -23,7 +21,7 @@ pub struct Report {
     /// What was read: `stdin`, a path, a container or a pod.
     pub source: String,
     pub outcome: Outcome,
-    /// The verdict in one line.
+    /// The result in one line.
     #[serde(default)]
     pub summary: String,
     #[serde(default)]
@@ -31,13 +29,14 @@ pub struct Report {
     /// Unless the outcome is `ok` or `unknown`, the first is the root cause.
     #[serde(default)]
     pub diagnoses: Vec<Diagnosis>,
-    /// What to know of how the input was read and judged: restarts, damage, limits met.
+    /// Notes on how the input was read: restarts, damage, limits that were reached.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// The last time that an envelope gave, in RFC 3339; in a scan, else the file's.
+    /// The last time stamp that a container runtime or log service added, in RFC 3339. A scan falls back to the file's
+    /// time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
-    /// What became of each error and notable line, in the log's order.
+    /// How each error and notable line was classified, in the log's order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Step>,
     /// From `vdiag check`: the launch with the first fix of every diagnosis applied.
@@ -46,10 +45,49 @@ pub struct Report {
     /// From `vdiag check`: what those fixes change in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub correction: Option<Correction>,
+    /// From `vdiag fit`, whose report has no diagnoses: whether the model fits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fit: Option<super::Fit>,
+    #[serde(skip)]
+    pub(crate) is_of_launch: Unsaved<bool>,
 }
 
-/// How the deployment fared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+/// A field that is not in the JSON. It is never printed, and never compared, so that a report still equals itself
+/// after it is saved and loaded.
+#[derive(Clone, Default)]
+pub(crate) struct Unsaved<T>(pub T);
+
+impl<T> fmt::Debug for Unsaved<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("..")
+    }
+}
+
+impl<T> PartialEq for Unsaved<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Unsaved<T> {}
+
+/// The state of the deployment at the end of the input.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -59,9 +97,9 @@ pub enum Outcome {
     Stalled,
     /// It went on running, but requests failed or it recovered at a cost.
     Degraded,
-    /// It came up, finished or was asked to stop, and nothing is against that; from `vdiag check`, nothing is wrong.
+    /// It started, finished or was asked to stop, with no sign of failure; from `vdiag check`, nothing is wrong.
     Ok,
-    /// The input shows no failure, but not that the program came up, finished or was asked to stop either.
+    /// The input shows no failure, but also no sign that the program started, finished or was asked to stop.
     #[default]
     Unknown,
 }
@@ -117,7 +155,7 @@ pub struct Diagnosis {
     pub title: String,
     /// Paragraphs, with a blank line between them.
     pub explanation: String,
-    /// The first is the one line that states it.
+    /// Lines of the input. The first states the problem.
     pub evidence: Vec<Evidence>,
     /// Alternatives, best first.
     pub fixes: Vec<Fix>,
@@ -141,7 +179,7 @@ pub struct Diagnosis {
     pub unrecognised: bool,
 }
 
-/// A diagnosis's part in the incident.
+/// How a diagnosis relates to the failure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -153,12 +191,13 @@ pub enum Role {
     Fallout,
     /// A failure of an earlier run in the same log.
     Earlier,
-    /// A cost, but not what failed.
+    /// A problem that did not cause the failure.
     Warning,
 }
 
 /// How sure vdiag is of the cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Confidence {
@@ -183,14 +222,14 @@ pub struct Evidence {
     pub process: Option<String>,
 }
 
-/// One way out. Its changes go together.
+/// One way to fix the problem. Its changes must be made together.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Fix {
     pub summary: String,
-    /// What it costs, and any condition on it.
+    /// Its trade-off, and any condition for it to work.
     pub tradeoff: String,
-    /// Empty for a fix that is no setting.
+    /// Empty if the fix is not a change of settings.
     pub changes: Vec<Change>,
     /// A shell command to run; whatever it takes from the log is quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -201,7 +240,7 @@ pub struct Fix {
     /// What changes in the user's launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub correction: Option<Correction>,
-    /// Why the changes were not made in the user's launch, where there is more to say than that they have no place.
+    /// Why the changes could not be made in the user's launch, where the reason is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_applied: Option<String>,
 }
@@ -226,19 +265,97 @@ pub struct Change {
     pub package: bool,
 }
 
-/// What became of one error or notable line, and why.
+/// How one error or notable line was classified, and why.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
     pub source: String,
     pub line: u64,
-    /// The opening of the line.
+    /// The start of the line.
     pub text: String,
     pub rule: Option<String>,
     pub verdict: String,
 }
 
+/// A corrected launch, ready to paste. It differs from the user's only by the changes and by a reference for each
+/// secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct EditedLaunch {
+    /// Its format, such as `shell`, `yaml` or `python`.
+    pub language: String,
+    pub text: String,
+    /// It is one command, and not a script or manifest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub single_command: bool,
+    /// The variables that replace secrets. Set each before running the launch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+}
+
+/// What changes in a launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Correction {
+    /// The lines that change, with `***` for each secret.
+    pub diff: Vec<Hunk>,
+    /// Other problems that would stop the next start. Their changes are applied too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub further: Vec<FurtherFix>,
+    /// Placeholders for values that only the user knows, such as `<the node's IP>`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blanks: Vec<String>,
+    /// What else to do before the next start.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The files that change, with their secrets. Only `--write` uses them.
+    #[serde(skip)]
+    pub(crate) files: Unsaved<Vec<EditedFile>>,
+}
+
+/// Consecutive lines that change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Hunk {
+    /// The file that they are in, as the launch names it, if that is not the launch itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Where they start in the user's launch, from 1.
+    pub old_line: u64,
+    /// Where they start in the corrected one.
+    pub new_line: u64,
+    pub removed: Vec<String>,
+    pub added: Vec<String>,
+}
+
+/// A problem that `vdiag check` finds in a launch, and its fix.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FurtherFix {
+    pub rule: String,
+    pub title: String,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone)]
+pub(crate) struct EditedFile {
+    /// As in [`Hunk::file`].
+    pub name: Option<String>,
+    pub before: String,
+    pub after: String,
+}
+
 impl Report {
+    /// An empty report on a launch.
+    pub(crate) fn of_launch(source: &str) -> Self {
+        Self { schema: SCHEMA, source: source.to_owned(), is_of_launch: Unsaved(true), ..Self::default() }
+    }
+
+    pub(crate) fn is_of_launch(&self) -> bool {
+        self.is_of_launch.0
+    }
+
     /// The root cause; none when the outcome is `ok` or `unknown`.
     #[must_use]
     pub fn root(&self) -> Option<&Diagnosis> {
@@ -264,13 +381,7 @@ impl Outcome {
     /// As in the JSON report.
     #[must_use]
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Stalled => "stalled",
-            Self::Degraded => "degraded",
-            Self::Ok => "ok",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 
@@ -278,17 +389,6 @@ impl Confidence {
     /// As in the JSON report.
     #[must_use]
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::High => "high",
-            Self::Medium => "medium",
-            Self::Low => "low",
-        }
-    }
-}
-
-impl Fix {
-    /// The lines of its diff. A command that installs the packages stands in their place.
-    pub(crate) fn diff(&self) -> impl Iterator<Item = (char, String)> {
-        self.changes.iter().filter(|change| !change.package || self.command.is_none()).flat_map(Change::diff)
+        self.into()
     }
 }

@@ -1,28 +1,41 @@
-//! The one gate between log text and a report: masks secrets and drops control characters.
+//! Every report passes through here, to have its secrets masked and its control characters removed.
 
 use std::borrow::Cow;
 
-use super::{Change, Correction, Diagnosis, EditedLaunch, Report, words::shorten};
-use crate::safe::{self, Known};
+use super::{Change, Correction, Deployment, Diagnosis, EditedLaunch, Report, SCHEMA, words::shorten};
+use crate::report::redact::{self, Known};
 
-const LONGEST_EVIDENCE: usize = 4000;
-const LONGEST_TITLE: usize = 240;
-const LONGEST_STEP: usize = 120;
-const LONGEST_TEXT: usize = 4000;
+const MAX_TITLE: usize = 240;
+const MAX_STEP: usize = 120;
+const MAX_TEXT: usize = 4000;
 
-/// `text`, fit to show, in at most `longest` characters. It is masked first, so that no secret is cut in half.
+/// Makes text safe to show, in at most `longest` characters. It is masked first, so that no secret is cut in half.
 pub fn clean(text: &str, longest: usize) -> String {
-    shorten(&safe::mask(&safe::printable(text)), longest).into_owned()
+    shorten(&redact::mask(&redact::printable(text)), longest).into_owned()
 }
 
-/// Takes a text that may hold anything, and the most characters that it may keep.
+/// Called with each untrusted text, and the most characters that it may keep.
 type Visitor<'a> = &'a mut dyn FnMut(&mut String, usize);
 
 fn visit_all<'a>(texts: impl IntoIterator<Item = &'a mut String>, visit: Visitor<'_>) {
-    texts.into_iter().for_each(|text| visit(text, LONGEST_TEXT));
+    texts.into_iter().for_each(|text| visit(text, MAX_TEXT));
+}
+
+/// Most texts need no change, and are then not copied.
+fn update(text: &mut String, change: impl FnOnce(&str) -> Cow<'_, str>) {
+    if let Cow::Owned(changed) = change(text) {
+        *text = changed;
+    }
 }
 
 impl Report {
+    /// A report with no diagnosis, and the reason for that.
+    pub(crate) fn unknown(source: &str, reason: &str) -> Self {
+        let mut report = Self { schema: SCHEMA, source: source.into(), summary: reason.into(), ..Self::default() };
+        report.sanitize();
+        report
+    }
+
     pub(crate) fn sanitize(&mut self) {
         self.sanitize_with(Vec::new());
     }
@@ -30,79 +43,68 @@ impl Report {
     /// A rule may quote a value without the name that shows it to be a secret. So whatever is a secret in
     /// one place of the report, or among the launch's `secrets`, is masked in every place.
     pub(crate) fn sanitize_with(&mut self, mut secrets: Vec<String>) {
+        self.each_text(&mut |text, _| update(text, redact::printable));
+        self.mask_secret_settings(&mut secrets);
+        self.mask_continued_secrets(&mut secrets);
         self.each_text(&mut |text, _| {
-            if let Cow::Owned(printable) = safe::printable(text) {
-                *text = printable;
-            }
-        });
-        self.hide_secret_settings(&mut secrets);
-        self.hide_continued_secrets(&mut secrets);
-        self.each_text(&mut |text, _| {
-            let spans: Vec<_> = safe::find(text).into_iter().map(|secret| secret.span).collect();
+            let spans: Vec<_> = redact::find(text).into_iter().map(|secret| secret.span).collect();
             secrets.extend(spans.iter().map(|span| text[span.clone()].to_owned()));
-            if let Cow::Owned(masked) = safe::masked(text, spans) {
-                *text = masked;
-            }
+            update(text, |text| redact::masked(text, spans));
         });
         let known = Known::new(secrets);
-        self.each_text(&mut |text, longest| *text = shorten(&known.mask(text), longest).into_owned());
+        self.each_text(&mut |text, longest| {
+            update(text, |text| known.mask(text));
+            update(text, |text| shorten(text, longest));
+        });
         let fixes = self.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.fixes);
         let corrected = fixes.map(|fix| (&mut fix.launch, &mut fix.correction));
         for (launch, correction) in corrected.chain([(&mut self.launch, &mut self.correction)]) {
-            gate_launch(launch, correction.as_mut(), &known);
+            sanitize_launch(launch, correction.as_mut(), &known);
         }
     }
 
-    fn hide_secret_settings(&mut self, secrets: &mut Vec<String>) {
+    fn mask_secret_settings(&mut self, secrets: &mut Vec<String>) {
         let mut hide = |name: &str, value: &mut String| {
             // A variable of any name may hold one of the launch's secrets.
             let is_held = !name.starts_with('-') && secrets.contains(value);
-            if is_held || safe::is_secret(name, value) {
-                secrets.push(std::mem::replace(value, safe::MASK.to_owned()));
+            if is_held || redact::is_secret(name, value) {
+                secrets.push(std::mem::replace(value, redact::MASK.to_owned()));
             }
         };
         self.deployment.settings.iter_mut().for_each(|(name, value)| hide(name, value));
         for fix in self.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.fixes) {
             let further = fix.correction.iter_mut().flat_map(|correction| &mut correction.further);
-            for Change { setting, from, to, .. } in
-                fix.changes.iter_mut().chain(further.flat_map(|one| &mut one.changes))
-            {
-                from.iter_mut().chain(to).for_each(|value| hide(setting, value));
+            for change in fix.changes.iter_mut().chain(further.flat_map(|one| &mut one.changes)) {
+                change.from.iter_mut().chain(&mut change.to).for_each(|value| hide(&change.setting, value));
             }
         }
     }
 
-    /// A logger prefixes each line of a long message, so a key's lines can be steps of their own.
-    fn hide_continued_secrets(&mut self, secrets: &mut Vec<String>) {
-        let mut lines = safe::Lines::default();
+    /// A logger prefixes each line of a long message, so the lines of a private key can be separate timeline steps.
+    fn mask_continued_secrets(&mut self, secrets: &mut Vec<String>) {
+        let mut lines = redact::LineScanner::default();
         for step in &mut self.timeline {
             let spans = lines.find(&step.text);
             secrets.extend(spans.iter().map(|span| step.text[span.clone()].to_owned()));
-            step.text = safe::masked(&step.text, spans).into_owned();
+            update(&mut step.text, |text| redact::masked(text, spans));
         }
     }
 
-    /// Every text but a launch's own.
+    /// Visits every text except that of a corrected launch.
     fn each_text(&mut self, visit: Visitor<'_>) {
-        let deployment = &mut self.deployment;
+        let Deployment { stack, version, vllm_version, model, gpu, settings, .. } = &mut self.deployment;
         let setting = |(mut name, mut value)| {
-            visit(&mut name, LONGEST_TITLE);
-            visit(&mut value, LONGEST_TITLE);
+            visit(&mut name, MAX_TITLE);
+            visit(&mut value, MAX_TITLE);
             (name, value)
         };
-        deployment.settings = std::mem::take(&mut deployment.settings).into_iter().map(setting).collect();
-        let named = [
-            &mut deployment.stack,
-            &mut deployment.version,
-            &mut deployment.vllm_version,
-            &mut deployment.model,
-            &mut deployment.gpu,
-        ];
-        named.into_iter().flatten().chain([&mut self.summary]).for_each(|text| visit(text, LONGEST_TITLE));
+        *settings = std::mem::take(settings).into_iter().map(setting).collect();
+        let named = [stack, version, vllm_version, model, gpu];
+        named.into_iter().flatten().chain([&mut self.summary]).for_each(|text| visit(text, MAX_TITLE));
         visit_all(self.notes.iter_mut().chain([&mut self.source]), visit);
         for step in &mut self.timeline {
-            visit(&mut step.text, LONGEST_STEP);
-            visit(&mut step.source, LONGEST_TEXT);
+            visit(&mut step.text, MAX_STEP);
+            visit(&mut step.source, MAX_TEXT);
         }
         self.diagnoses.iter_mut().for_each(|diagnosis| diagnosis.each_text(visit));
         self.correction.iter_mut().for_each(|correction| correction.each_text(visit));
@@ -111,17 +113,15 @@ impl Report {
 
 impl Diagnosis {
     fn each_text(&mut self, visit: Visitor<'_>) {
-        visit(&mut self.title, LONGEST_TITLE);
+        visit(&mut self.title, MAX_TITLE);
         visit_all(self.frames.iter_mut().chain(&mut self.last_seen).chain([&mut self.explanation]), visit);
         for evidence in &mut self.evidence {
-            visit(&mut evidence.text, LONGEST_EVIDENCE);
-            visit_all(evidence.container.iter_mut().chain(&mut evidence.process).chain([&mut evidence.source]), visit);
+            visit_all(evidence.container.iter_mut().chain(&mut evidence.process), visit);
+            visit_all([&mut evidence.text, &mut evidence.source], visit);
         }
         for fix in &mut self.fixes {
-            visit_all(
-                fix.command.iter_mut().chain(&mut fix.not_applied).chain([&mut fix.summary, &mut fix.tradeoff]),
-                visit,
-            );
+            visit_all(fix.command.iter_mut().chain(&mut fix.not_applied), visit);
+            visit_all([&mut fix.summary, &mut fix.tradeoff], visit);
             fix.changes.iter_mut().for_each(|change| change.each_text(visit));
             fix.correction.iter_mut().for_each(|correction| correction.each_text(visit));
         }
@@ -139,25 +139,25 @@ impl Correction {
         let files = self.diff.iter_mut().flat_map(|hunk| &mut hunk.file);
         visit_all(self.notes.iter_mut().chain(&mut self.blanks).chain(files), visit);
         for further in &mut self.further {
-            visit(&mut further.title, LONGEST_TITLE);
+            visit(&mut further.title, MAX_TITLE);
             further.changes.iter_mut().for_each(|change| change.each_text(visit));
         }
     }
 }
 
-/// A launch has had its secrets found by its own syntax, and masking would break it. If the log shows
-/// that it holds another, it is left out.
-fn gate_launch(launch: &mut Option<EditedLaunch>, correction: Option<&mut Correction>, known: &Known) {
+/// A corrected launch already has references for its secrets, and masking would break it. So it is dropped if it still
+/// holds a secret that the log revealed.
+fn sanitize_launch(launch: &mut Option<EditedLaunch>, correction: Option<&mut Correction>, known: &Known) {
     launch.take_if(|launch| !launch.is_printable() || !known.find_in(&launch.text).is_empty());
     let hunks = correction.into_iter().flat_map(|correction| &mut correction.diff);
     for line in hunks.flat_map(|hunk| hunk.removed.iter_mut().chain(&mut hunk.added)) {
-        *line = known.mask(&safe::printable(line)).into_owned();
+        *line = known.mask(&redact::printable(line)).into_owned();
     }
 }
 
 impl EditedLaunch {
-    /// Nothing in it would act on a terminal. It keeps its tabs.
+    /// Whether it has no control characters other than tabs and newlines.
     pub(crate) fn is_printable(&self) -> bool {
-        self.text.split('\t').all(|piece| safe::printable(piece) == piece)
+        self.text.split('\t').all(|piece| redact::printable(piece) == piece)
     }
 }

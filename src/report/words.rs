@@ -2,18 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::{Change, Deployment, Diagnosis};
+pub use super::change::summary_of;
+use itertools::Itertools;
 
+use super::{Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Hunk, placeholder};
+
+/// `1,048,576`.
 pub fn thousands(number: i64) -> String {
     let digits = number.unsigned_abs().to_string();
-    let mut text = String::from(if number < 0 { "-" } else { "" });
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    format!("{}{groups}", if number < 0 { "-" } else { "" })
 }
 
 /// `1 GPU`, `8 GPUs`.
@@ -26,29 +24,22 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", thousands(i64::try_from(count).unwrap_or(i64::MAX)))
 }
 
+/// Joins the parts that are not empty.
+pub fn joined(parts: &[String], between: &str) -> String {
+    parts.iter().filter(|part| !part.is_empty()).join(between)
+}
+
 /// At most `longest` characters, the last an ellipsis if any were cut.
 pub fn shorten(text: &str, longest: usize) -> Cow<'_, str> {
-    match (text.len() > longest).then(|| text.char_indices().nth(longest)).flatten() {
-        None => text.into(),
-        Some(_) => text.chars().take(longest.saturating_sub(1)).chain(['…']).collect(),
+    if text.len() <= longest || text.chars().nth(longest).is_none() {
+        return text.into();
     }
+    text.chars().take(longest.saturating_sub(1)).chain(['…']).collect()
 }
 
 impl Deployment {
     /// `vLLM 0.15.1 · MiniMax-M2.5-AWQ · 8 GPUs of 23.56 GiB`; empty when nothing is known.
     pub(crate) fn describe(&self) -> String {
-        let stack = self.stack.as_deref().map(|stack| match stack {
-            "vllm" => "vLLM",
-            "nim" => "NIM",
-            "ray" => "Ray",
-            "pytorch" => "PyTorch",
-            other => other,
-        });
-        let stack = stack.map(|name| {
-            self.version
-                .as_ref()
-                .map_or(name.to_owned(), |version| format!("{name} {}", version.split('+').next().unwrap_or(version)))
-        });
         let model = self.model.as_deref().map(|model| short_model_name(model).to_owned());
         let gpus = match (self.gpu_count, &self.gpu) {
             (None | Some(1), Some(name)) => Some(name.clone()),
@@ -56,17 +47,28 @@ impl Deployment {
             (Some(count), None) if count > 1 => Some(counted(count.into(), "GPU")),
             _ => self.gpu_gib.map(|_| "GPU".to_owned()),
         };
-        let gpus = gpus.map(|gpus| {
-            self.gpu_gib.map_or(gpus.clone(), |gib| format!("{gpus} of {} GiB", (gib * 100.0).round() / 100.0))
+        let memory = self.gpu_gib.map(|gib| format!(" of {} GiB", (gib * 100.0).round() / 100.0)).unwrap_or_default();
+        self.software().into_iter().chain(model).chain(gpus.map(|gpus| gpus + &memory)).join(" · ")
+    }
+
+    /// The stack with its version, and then the vLLM that it runs: `NIM 1.12.0`, `vLLM 0.10.1`.
+    pub(crate) fn software(&self) -> Vec<String> {
+        let stack = self.stack.as_deref().map(|stack| match stack {
+            "vllm" => "vLLM",
+            "nim" => "NIM",
+            "ray" => "Ray",
+            "pytorch" => "PyTorch",
+            other => other,
         });
+        let version = self.version.as_deref().and_then(|version| version.split('+').next());
+        let stack = stack.map(|name| version.map_or(name.to_owned(), |version| format!("{name} {version}")));
         let vllm = self.vllm_version.as_ref().map(|version| format!("vLLM {version}"));
-        [stack, vllm, model, gpus].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+        stack.into_iter().chain(vllm).collect()
     }
 }
 
-/// The last part of a path, or in the Hub's cache the part that names the model. A path that ends
-/// in a revision number stays whole.
-fn short_model_name(model: &str) -> &str {
+/// The model's name from a path or a folder in the Hugging Face cache. A path that ends in a short number stays whole.
+pub fn short_model_name(model: &str) -> &str {
     let mut parts = model.rsplit('/').filter(|part| !part.is_empty());
     let cached = parts.clone().find(|part| part.starts_with("models--")).and_then(|part| part.rsplit("--").next());
     cached.or_else(|| parts.next().filter(|last| last.len() > 3)).unwrap_or(model)
@@ -74,16 +76,15 @@ fn short_model_name(model: &str) -> &str {
 
 impl Diagnosis {
     /// `Worker_TP7, and 7 other processes`; empty for a single line from an unnamed process.
-    pub(crate) fn witnesses(&self) -> String {
+    pub(crate) fn occurrences(&self) -> String {
         let first = self.evidence.first();
-        let names: Vec<&str> =
-            first.iter().flat_map(|first| [&first.container, &first.process]).flatten().map(String::as_str).collect();
+        let names = first.iter().flat_map(|first| [&first.container, &first.process]).flatten().join(" ");
         let mut parts = Vec::new();
         match (names.is_empty(), self.processes.saturating_sub(1)) {
             (true, 0) => {}
             (true, _) => parts.push(format!("in {}", counted(self.processes, "process"))),
-            (false, 0) => parts.push(names.join(" ")),
-            (false, others) => parts.push(format!("{}, and {}", names.join(" "), counted(others, "other process"))),
+            (false, 0) => parts.push(names),
+            (false, others) => parts.push(format!("{names}, and {}", counted(others, "other process"))),
         }
         if self.count > self.processes.max(1) {
             let last = self.last_seen.as_ref().map(|time| format!(", last at {time}")).unwrap_or_default();
@@ -93,87 +94,48 @@ impl Diagnosis {
     }
 }
 
-impl Change {
-    /// The setting with `value` as its launcher writes it: `--flag 1`, `NAME=1`, `keyword=True`.
-    pub(crate) fn written(&self, value: &str) -> String {
-        let name = &self.spelled;
-        let is_keyword = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-        let quoted = || crate::launch::shell_word(value);
-        // A blank to fill in, a masked secret and a reference to a variable are shown as they are.
-        let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_alphanumeric() || marks.contains(c));
-        let is_blank = value
-            .strip_prefix('<')
-            .and_then(|rest| rest.strip_suffix('>'))
-            .is_some_and(|words| is_made_of(words, " -"));
-        let plain = is_blank || value == "***" || is_made_of(value.strip_prefix('$').unwrap_or(value), "_-.,:/=@%+");
-        match (name.strip_prefix("--"), value) {
-            _ if self.package => format!("{name}{}", if value == "*" { "" } else { value }),
-            _ if crate::launch::is_field(&self.setting, name) => format!("{name}: {value}"),
-            (Some(_), "true") => name.clone(),
-            (Some(switch), "false") => format!("--no-{switch}"),
-            (Some(_), _) if plain => format!("{name} {value}"),
-            (Some(_), _) => format!("{name} {}", quoted()),
-            (None, "true") if is_keyword => format!("{name}=True"),
-            (None, "false") if is_keyword => format!("{name}=False"),
-            (None, _) if is_keyword && value.parse::<f64>().is_err() && !value.starts_with(['{', '[']) => {
-                format!("{name}={value:?}")
-            }
-            (None, _) if plain || is_keyword => format!("{name}={value}"),
-            (None, _) => format!("{name}={}", quoted()),
-        }
-    }
-
-    /// The lines of a diff, each with its sign. What was only a default is not shown as removed.
-    pub(crate) fn diff(&self) -> Vec<(char, String)> {
-        let was_set = self.from.as_deref().filter(|from| !self.assumed && (*from != "false" || self.to.is_none()));
-        let removed =
-            was_set.map(|from| self.written(from)).or_else(|| self.to.is_none().then(|| self.spelled.clone()));
-        let added = self.to.as_deref().map(|to| match self.from.as_deref() {
-            _ if self.package => format!("pip install {}", shlex::try_quote(&self.written(to)).unwrap_or_default()),
-            Some(default) if self.assumed && default.parse::<f64>().is_ok() => {
-                format!("{}  (from {default}, the default, assumed)", self.written(to))
-            }
-            _ => self.written(to),
-        });
-        removed.map(|line| ('-', line)).into_iter().chain(added.map(|line| ('+', line))).collect()
-    }
-
-    pub(crate) fn in_words(&self) -> String {
-        match &self.to {
-            Some(to) if self.package => format!("install `{}`", self.written(to)),
-            Some(to) => format!("set `{}`", self.written(to)),
-            None => format!("remove `{}`", self.spelled),
-        }
+impl Evidence {
+    pub(crate) fn place(&self) -> String {
+        format!("{}:{}", self.source, self.line)
     }
 }
 
-/// The summary of a fix whose rule gives none.
-pub fn summary_of(changes: &[Change]) -> String {
-    let text = changes.iter().map(Change::in_words).collect::<Vec<_>>().join(" and ");
-    let mut letters = text.chars();
-    letters.next().map(|first| format!("{}{}.", first.to_uppercase(), letters.as_str())).unwrap_or_default()
+impl Hunk {
+    /// Each line with its number and its sign.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = (u64, char, &str)> {
+        let removed = (self.old_line..).zip(&self.removed).map(|(number, line)| (number, '-', line.as_str()));
+        removed.chain((self.new_line..).zip(&self.added).map(|(number, line)| (number, '+', line.as_str())))
+    }
+}
+
+impl Correction {
+    /// `; set HF_TOKEN and fill in <the node's IP> first`, or nothing.
+    pub(crate) fn reminder(&self, launch: Option<&EditedLaunch>) -> String {
+        let (mut blanks, mut variables) = (self.blanks.clone(), Vec::new());
+        if let Some(command) = launch.filter(|launch| launch.single_command) {
+            // A placeholder for a secret has become a variable, and is no longer there to fill in.
+            blanks.retain(|blank| placeholder::remains_in(&command.text, blank));
+            variables.clone_from(&command.variables);
+        }
+        let steps = [("set", variables), ("fill in", blanks)].into_iter().filter(|(_, items)| !items.is_empty());
+        let steps: Vec<String> = steps.map(|(verb, items)| format!("{verb} {}", items.join(", "))).collect();
+        if steps.is_empty() { String::new() } else { format!("; {} first", steps.join(" and ")) }
+    }
+
+    /// Which changes the launch shown has, such as `the first fix and those changes`, given the number of fixes.
+    pub(crate) fn applied(&self, fixes: usize) -> String {
+        let further = match self.further.len() {
+            0 => "",
+            1 => " and that change",
+            _ => " and those changes",
+        };
+        format!("the {}{further}", if fixes > 1 { "first fix" } else { "fix" })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_value_is_written_as_its_launcher_takes_it() {
-        for (spelled, value, expected) in [
-            ("--enforce-eager", "true", "--enforce-eager"),
-            ("--enable-prefix-caching", "false", "--no-enable-prefix-caching"),
-            ("--limit-mm-per-prompt", r#"{"image":2}"#, r#"--limit-mm-per-prompt '{"image":2}'"#),
-            ("enforce_eager", "true", "enforce_eager=True"),
-            ("--served-model-name", "x;$(id)", "--served-model-name 'x;$(id)'"),
-            ("--user", "$(id -u)", r#"--user "$(id -u)""#),
-            ("HF_HOME", "$SCRATCH/hf models", r#"HF_HOME="$SCRATCH/hf models""#),
-            ("dtype", "half", "dtype=\"half\""),
-            ("NIM_PASSTHROUGH_ARGS", "--max-num-seqs 32", "NIM_PASSTHROUGH_ARGS='--max-num-seqs 32'"),
-        ] {
-            assert_eq!(Change { spelled: spelled.to_owned(), ..Change::default() }.written(value), expected);
-        }
-    }
 
     #[test]
     fn a_cached_model_is_named_by_its_repository() {

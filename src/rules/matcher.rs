@@ -2,16 +2,23 @@
 
 use std::sync::{Arc, OnceLock};
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
     Literal, Pattern,
-    literals::{Cursor, LiteralSet, Occasions},
-    search::{Groups, Search},
+    literals::{Cursor, LiteralSet, ScopeMask},
+    search::Search,
 };
 
-/// What a pattern belongs to, by its index in the catalogue.
+/// A fact's group for a dump of settings. Left empty in the pattern, it takes the rest of the line.
+const DUMP_GROUP: &str = "settings";
+
+/// The name and text of each named group that took part in a match.
+pub type Groups = Vec<(CompactString, CompactString)>;
+
+/// What a pattern belongs to, by its index in the rule set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     Rule(usize),
@@ -19,21 +26,22 @@ pub enum Owner {
     Marker(usize),
 }
 
-/// When a pattern is looked for.
+/// When a pattern is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Watch {
+pub enum PatternScope {
     Always,
-    /// The `serving`, `alive` and `healthy` markers, which most lines of a long log match: only after trouble.
+    /// Only after an error: the `serving`, `alive` and `healthy` markers, which most lines of a long log match.
     Serving,
-    /// The `prose` markers, which are short: only in a text that is not plainly a log.
+    /// Only in text that may be a pasted thread: the `prose` markers, whose literals are short.
     Prose,
-    /// The `routine` rules: only in a line that is an error or matches another rule.
+    /// Only in a line that is an error or matches another rule: the `routine` rules.
     Routine,
 }
 
-impl Watch {
-    pub fn occasion_if(self, holds: bool) -> Occasions {
-        Occasions::from(holds) << self as u8
+impl PatternScope {
+    /// This scope's bit if `is_on`, and otherwise no bits.
+    pub fn mask_if(self, is_on: bool) -> ScopeMask {
+        ScopeMask::from(is_on) << self as u8
     }
 }
 
@@ -46,69 +54,77 @@ pub struct Match {
 
 pub type Matches = SmallVec<[Match; 4]>;
 
+/// One distinct pattern, with everything that uses it.
 #[derive(Debug)]
-struct Entry {
+struct SharedPattern {
     pattern: Arc<Pattern>,
-    watch: Watch,
+    scope: PatternScope,
     owners: SmallVec<[Owner; 1]>,
-    /// For a pattern that matches just its literals, the shortest one's.
-    literal_length: Option<u32>,
-    /// Compiled at first use: a run needs a handful of the catalogue's patterns.
-    search: OnceLock<Option<Box<Search>>>,
+    /// Set if the pattern is only literals, and so needs no regular expression: the shortest one's length.
+    literal_length: Option<usize>,
+    /// Compiled at first use, since a run needs few of the patterns.
+    search: OnceLock<Option<Search>>,
 }
 
 #[derive(Debug)]
 pub struct Matcher {
-    entries: Vec<Entry>,
+    patterns: Vec<SharedPattern>,
     literals: LiteralSet,
-    triggers: usize,
-    /// For each literal after the triggers, the entry that requires it.
-    required_by: Vec<u32>,
+    /// For each literal, the index of the pattern that requires it. The parser's triggers have none.
+    required_by: Vec<Option<u32>>,
 }
 
-/// A text, and the patterns whose literals it holds.
+/// A line, and the patterns whose literals it contains.
 pub struct Candidates<'a> {
     text: &'a str,
-    all: &'a [Entry],
+    patterns: &'a [SharedPattern],
     /// Sorted.
-    entries: SmallVec<[u32; 16]>,
+    indices: SmallVec<[u32; 16]>,
 }
 
-impl Entry {
+impl SharedPattern {
     fn find(&self, text: &str) -> Option<(usize, Groups)> {
         if let Some(length) = self.literal_length {
-            return Some((length as usize, Groups::new()));
+            return Some((length, Groups::new()));
         }
-        self.search.get_or_init(|| Search::new(&self.pattern.source).map(Box::new)).as_ref()?.find(text.as_bytes())
+        let text = text.as_bytes();
+        let (length, groups) = self.search.get_or_init(|| Search::new(&self.pattern.source)).as_ref()?.find(text)?;
+        let groups = groups.map(|(name, span)| {
+            let end = if name == DUMP_GROUP && span.is_empty() { text.len() } else { span.end };
+            (name.into(), CompactString::from_utf8_lossy(&text[span.start..end]))
+        });
+        Some((length, groups.collect()))
     }
 }
 
 impl Matcher {
-    /// The cursor stops at a line with one of `triggers` too, though it matches nothing.
-    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Arc<Pattern>, Owner, Watch)>, triggers: &[&'a str]) -> Self {
-        let mut entries: Vec<Entry> = Vec::new();
-        let mut entry_of = FxHashMap::default();
-        let mut literals: Vec<_> =
-            triggers.iter().map(|trigger| (Literal { text: trigger.as_bytes(), piece_start: 0 }, None)).collect();
-        let mut required_by = Vec::new();
-        for (pattern, owner, watch) in patterns {
-            let index = *entry_of.entry((pattern.source.as_str(), watch)).or_insert(entries.len());
-            if index == entries.len() {
-                let (before, occasions) = (literals.len(), (watch != Watch::Always).then(|| watch.occasion_if(true)));
-                literals.extend(pattern.literals().map(|literal| (literal, occasions)));
-                let lengths = literals[before..].iter().map(|(literal, _)| literal.text.len() as u32);
-                entries.push(Entry {
+    /// `triggers` belong to no pattern, but the cursor stops at them too, so that the parser sees their lines.
+    pub fn new<'a>(
+        owned_patterns: impl Iterator<Item = (&'a Arc<Pattern>, Owner, PatternScope)>,
+        triggers: &[&'a str],
+    ) -> Self {
+        let mut patterns: Vec<SharedPattern> = Vec::new();
+        let mut index_of = FxHashMap::default();
+        let mut literals: Vec<_> = triggers.iter().map(|trigger| (Literal::new(trigger.as_bytes()), None)).collect();
+        let mut required_by = vec![None; triggers.len()];
+        for (pattern, owner, scope) in owned_patterns {
+            let index = *index_of.entry((pattern.source.as_str(), scope)).or_insert(patterns.len());
+            if index == patterns.len() {
+                let mask = (scope != PatternScope::Always).then(|| scope.mask_if(true));
+                literals.extend(pattern.literals().map(|literal| (literal, mask)));
+                let lengths = literals[required_by.len()..].iter().map(|(literal, _)| literal.text.len());
+                patterns.push(SharedPattern {
                     pattern: Arc::clone(pattern),
-                    watch,
+                    scope,
                     owners: SmallVec::new(),
                     literal_length: lengths.min().filter(|_| pattern.is_literal),
                     search: OnceLock::new(),
                 });
-                required_by.resize(literals.len() - triggers.len(), index as u32);
+                required_by.resize(literals.len(), Some(index as u32));
             }
-            entries[index].owners.push(owner);
+            patterns[index].owners.push(owner);
         }
-        Self { entries, literals: LiteralSet::new(&literals), triggers: triggers.len(), required_by }
+        Self { patterns, literals: LiteralSet::new(&literals), required_by }
     }
 
     pub fn cursor<'a>(&'a self, text: &'a [u8]) -> Cursor<'a> {
@@ -116,28 +132,25 @@ impl Matcher {
     }
 
     pub fn candidates<'a>(&'a self, text: &'a str) -> Candidates<'a> {
-        let mut entries = SmallVec::new();
+        let mut indices = SmallVec::new();
         self.literals.each_in(text.as_bytes(), |literal| {
-            let entry = literal.checked_sub(self.triggers).map(|index| self.required_by[index]);
-            if let Some(entry) = entry.filter(|entry| !entries.contains(entry)) {
-                entries.push(entry);
+            if let Some(index) = self.required_by[literal].filter(|index| !indices.contains(index)) {
+                indices.push(index);
             }
         });
-        entries.sort_unstable();
-        Candidates { text, all: &self.entries, entries }
+        indices.sort_unstable();
+        Candidates { text, patterns: &self.patterns, indices }
     }
 }
 
 impl Candidates<'_> {
-    /// Adds the matches of the owners that are `wanted`, in catalogue order.
-    pub fn add_matches(&self, watch: Watch, wanted: impl Fn(Owner) -> bool, matches: &mut Matches) {
-        for entry in self.entries.iter().map(|&index| &self.all[index as usize]).filter(|entry| entry.watch == watch) {
-            let mut owners = entry.owners.iter().copied().filter(|&owner| wanted(owner)).peekable();
-            if let Some((length, mut groups)) = owners.peek().and_then(|_| entry.find(self.text)) {
-                while let Some(owner) = owners.next() {
-                    let groups = if owners.peek().is_some() { groups.clone() } else { std::mem::take(&mut groups) };
-                    matches.push(Match { owner, length, groups });
-                }
+    /// Adds the matches of the owners that are `wanted`, in the rule set's order.
+    pub fn add_matches(&self, scope: PatternScope, wanted: impl Fn(Owner) -> bool, matches: &mut Matches) {
+        let candidates = self.indices.iter().map(|&index| &self.patterns[index as usize]);
+        for pattern in candidates.filter(|pattern| pattern.scope == scope) {
+            let mut owners = pattern.owners.iter().copied().filter(|&owner| wanted(owner)).peekable();
+            if let Some((length, groups)) = owners.peek().and_then(|_| pattern.find(self.text)) {
+                matches.extend(owners.map(|owner| Match { owner, length, groups: groups.clone() }));
             }
         }
     }

@@ -1,151 +1,140 @@
-//! The catalogue: loads, validates and matches the TOML rules.
+//! Loads, validates and matches the TOML rules.
 
-mod cache;
-pub mod examples;
 mod file;
 mod literals;
 mod matcher;
-pub mod reference;
+mod migration;
 pub mod script;
 mod search;
-mod syntax;
-mod validate;
 
 use std::{
+    collections::hash_map::Entry,
     path::Path,
-    sync::{Arc, LazyLock},
+    ptr,
+    sync::{Mutex, PoisonError},
 };
 
 pub use file::*;
-pub use literals::LiteralSet;
 use matcher::Matcher;
-pub use matcher::{Match, Matches, Owner, Watch};
+pub use matcher::{Groups, Match, Matches, Owner, PatternScope};
 use rustc_hash::FxHashMap;
-pub use search::Groups;
 
-/// The kinds of root cause, each with its meaning.
-pub const KINDS: [(&str, &str); 20] = [
-    ("gpu-memory", "an allocation on the GPU failed"),
-    ("kv-cache", "the KV cache is too small for the context, or no memory is left for it"),
-    ("gpu-busy", "another process, or an earlier engine in this one, holds the GPU or its memory"),
-    ("host-memory", "CPU RAM ran out"),
-    ("shared-memory", "`/dev/shm` or Ray's object store is too small"),
-    ("disk", "a file system is full or over quota"),
-    ("gpu-access", "no usable GPU is visible"),
-    ("gpu-unsupported", "the GPU's generation lacks the dtype, quantization, backend or kernel"),
-    ("gpu-fault", "the hardware failed"),
-    ("kernel-crash", "native code faulted, or failed to compile or to be captured"),
-    ("install", "a package, library, compiler or header is missing or mismatched"),
-    ("argument", "a setting, or a combination of them, is unknown, invalid or unsupported"),
-    ("parallelism", "a parallel size does not fit the model or the GPUs, or resources cannot be placed"),
-    ("communication", "processes cannot reach each other, or one timed out on another"),
-    ("model-access", "the model cannot be fetched or found"),
-    ("model-format", "the model cannot be read"),
-    ("nim-profile", "NIM has no profile for this hardware, or the chosen one does not fit it"),
-    ("request", "a request was refused"),
-    ("process", "the process's surroundings: ports, permissions, limits, probes, signals"),
-    ("other", "none of these, such as a bug in the code"),
-];
-
-/// The rules by which logs are diagnosed. Cheap to clone, and shared between threads.
-#[derive(Clone, Debug)]
-pub struct Catalogue(pub(crate) Arc<Knowledge>);
-
-impl Catalogue {
-    /// The rules that ship with vdiag.
-    #[must_use]
-    pub fn builtin() -> Self {
-        static BUILT_IN: LazyLock<Catalogue> = LazyLock::new(|| Catalogue(Arc::new(Knowledge::new(builtin_files()))));
-        BUILT_IN.clone()
-    }
-
-    /// The built-in rules and those under `folders`, which replace any with the same id.
-    ///
-    /// # Errors
-    /// Names the file, line and reason when a rule file is unreadable or invalid.
-    pub fn with_folders(folders: &[impl AsRef<Path>]) -> Result<Self, RuleError> {
-        if folders.is_empty() { Ok(Self::builtin()) } else { Self::load(builtin_files(), folders) }
-    }
-
-    pub(crate) fn only_folders(folders: &[impl AsRef<Path>]) -> Result<Self, RuleError> {
-        Self::load(Vec::new(), folders)
-    }
-
-    fn load(mut files: Vec<RuleFile>, folders: &[impl AsRef<Path>]) -> Result<Self, RuleError> {
-        // The built-in files are validated by the tests, not on every run.
-        let trusted = files.len();
-        for folder in folders {
-            let added = read_folder(folder.as_ref())?;
-            validate::unique_ids(&added)?;
-            files.extend(added);
-        }
-        validate::files(&files, trusted)?;
-        Ok(Self(Arc::new(Knowledge::new(files))))
-    }
-}
-
-fn builtin_files() -> Vec<RuleFile> {
+pub fn builtin_files() -> Vec<RuleFile> {
     postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin")))
         .expect("the build script packs the rules with these same types")
 }
 
+/// The tables of all the rule files, merged and indexed.
 #[derive(Debug)]
-pub(crate) struct Knowledge {
+pub(crate) struct RuleSet {
     pub rules: Vec<Rule>,
     /// The rules that have no pattern, best first.
     by_priority: Vec<(Trigger, usize)>,
-    pub remedies: FxHashMap<String, Fix>,
+    pub remedies: FxHashMap<String, FixSpec>,
     pub facts: Vec<Fact>,
-    pub values: FxHashMap<String, Texts>,
+    pub values: FxHashMap<String, Derived>,
     pub markers: Vec<Marker>,
     pub phases: Vec<Phase>,
     pub counters: Vec<Counter>,
     pub prefer: FxHashMap<String, Vec<String>>,
     pub lasting: Vec<String>,
     pub matcher: Matcher,
+    source_files: Vec<SourceFile>,
+    typos: Vec<RuleError>,
+    /// The first error of each script that has failed, by the script's address.
+    failed_scripts: Mutex<FxHashMap<usize, RuleError>>,
 }
 
-impl Knowledge {
-    fn new(files: Vec<RuleFile>) -> Self {
+impl RuleSet {
+    /// Checks the files under `folders`, and adds them to `built_in`.
+    pub fn load(
+        mut built_in: Vec<RuleFile>,
+        folders: &[impl AsRef<Path>],
+        triggers: &[&str],
+    ) -> Result<Self, RuleError> {
+        let mut added = Vec::new();
+        for folder in folders {
+            added.extend(read_folder(folder.as_ref())?);
+        }
+        if !built_in.is_empty() {
+            let migration::Migration { definitions, warnings } = migration::Migration::of(&added);
+            built_in.push(definitions);
+            for warning in &warnings {
+                log::warn!("{warning}");
+            }
+        }
+        let validate::Mistakes { fatal, typos } = validate::check(&built_in, &added);
+        // With no built-in rules, the user's variables need no namespace of their own.
+        let rule_set = if built_in.is_empty() {
+            Self::new(added, Vec::new(), triggers)
+        } else {
+            Self::new(built_in, added, triggers)
+        };
+        // A syntax error comes first, since it can make any word look like an unknown name.
+        for (file, owner, field) in rule_set.scripts().filter(|(.., field)| !field.script.is_built_in) {
+            script::check(field.script).map_err(|reason| field.error(file, owner, reason))?;
+        }
+        if let Some(error) = fatal.into_iter().next() {
+            return Err(error);
+        }
+        for typo in &typos {
+            log::warn!("{typo}");
+        }
+        Ok(Self { typos, ..rule_set })
+    }
+
+    /// The prefilter also stops at `triggers`, the texts that the log parser must see.
+    pub fn new(base: Vec<RuleFile>, of_user: Vec<RuleFile>, triggers: &[&str]) -> Self {
         let mut rules: Vec<Rule> = Vec::new();
         let mut index_of = FxHashMap::default();
         let (mut remedies, mut values, mut prefer) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (mut facts, mut markers, mut phases, mut counters) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut lasting = Vec::new();
-        for file in files {
-            for rule in file.rules {
+        let (mut lasting, mut source_files) = (Vec::new(), Vec::new());
+        let base_files = base.len();
+        for (index, file) in base.into_iter().chain(of_user).enumerate() {
+            let is_users = index >= base_files;
+            let variable = |name: String| if is_users { user_variable(&name).into_owned() } else { name };
+            for rule in file.rules.into_iter().map(|rule| Rule { file: index, ..rule.value }) {
                 match *index_of.entry(rule.id.clone()).or_insert(rules.len()) {
                     new if new == rules.len() => rules.push(rule),
                     replaced => rules[replaced] = rule,
                 }
             }
-            remedies.extend(file.remedies.into_iter().filter_map(|remedy| Some((remedy.id.clone()?, remedy))));
-            values.extend(file.values.into_iter().map(|value| (value.name, value.is)));
-            counters.extend(file.counters);
-            prefer.extend(file.prefer);
-            lasting.extend(file.lasting);
-            facts.extend(file.facts);
+            for Located { value: remedy, .. } in file.remedies {
+                remedies.insert(remedy.id.clone().unwrap_or_default(), FixSpec { file: index, ..remedy });
+            }
+            for Located { value, .. } in file.values {
+                values.insert(variable(value.name.clone()), Derived { file: index, ..value });
+            }
+            for Located { value: counter, .. } in file.counters {
+                counters.push(Counter { name: variable(counter.name), text: counter.text });
+            }
+            prefer.extend(file.prefer.into_iter().map(|(name, order)| (variable(name), order)));
+            lasting.extend(file.lasting.into_iter().map(variable));
+            facts.extend(file.facts.into_iter().map(|fact| Fact { is_users, ..fact }));
             markers.extend(file.markers);
             phases.extend(file.phases);
+            source_files.push(file.source_file);
         }
 
         let of_rules = rules.iter().enumerate().flat_map(|(index, rule)| {
-            let shared = rule.like.iter().filter_map(|id| index_of.get(id)).flat_map(|&like| &rules[like].patterns);
-            let watch = if rule.routine { Watch::Routine } else { Watch::Always };
+            let shared =
+                rule.like.iter().filter_map(|id| index_of.get(&id.value)).flat_map(|&like| &rules[like].patterns);
+            let watch = if rule.routine { PatternScope::Routine } else { PatternScope::Always };
             rule.patterns.iter().chain(shared).map(move |pattern| (pattern, Owner::Rule(index), watch))
         });
         let of_facts = facts.iter().enumerate().flat_map(|(index, fact)| {
-            fact.patterns.iter().map(move |pattern| (pattern, Owner::Fact(index), Watch::Always))
+            fact.patterns.iter().map(move |pattern| (pattern, Owner::Fact(index), PatternScope::Always))
         });
         let of_markers = markers.iter().enumerate().flat_map(|(index, marker)| {
             let watch = match marker.means {
-                Meaning::Serving | Meaning::Alive | Meaning::Healthy => Watch::Serving,
-                Meaning::Prose => Watch::Prose,
-                _ => Watch::Always,
+                Meaning::Serving | Meaning::Alive | Meaning::Healthy => PatternScope::Serving,
+                Meaning::Prose => PatternScope::Prose,
+                _ => PatternScope::Always,
             };
             marker.patterns.iter().map(move |pattern| (pattern, Owner::Marker(index), watch))
         });
-        let matcher = Matcher::new(of_rules.chain(of_facts).chain(of_markers), crate::parse::TRIGGERS);
+        let matcher = Matcher::new(of_rules.chain(of_facts).chain(of_markers), triggers);
         let mut by_priority: Vec<_> = rules
             .iter()
             .enumerate()
@@ -153,12 +142,56 @@ impl Knowledge {
             .map(|(index, rule)| (rule.on, index))
             .collect();
         by_priority.sort_by_key(|&(_, index)| (std::cmp::Reverse(rules[index].priority), rules[index].role));
-        Self { rules, by_priority, remedies, facts, values, markers, phases, counters, prefer, lasting, matcher }
+        Self {
+            rules,
+            by_priority,
+            remedies,
+            facts,
+            values,
+            markers,
+            phases,
+            counters,
+            prefer,
+            lasting,
+            matcher,
+            source_files,
+            typos: Vec::new(),
+            failed_scripts: Mutex::default(),
+        }
+    }
+
+    /// Every script, with its file and the id of its rule, remedy or value. Unpacks all the built-in rules.
+    pub fn scripts(&self) -> impl Iterator<Item = (&SourceFile, &str, ScriptField<'_>)> {
+        let rules = self.rules.iter().map(|rule| (rule.file, &rule.id, rule.fields()));
+        let remedies = self.remedies.iter().map(|(id, remedy)| (remedy.file, id, remedy.fields()));
+        let values = self.values.values().map(|value| (value.file, &value.name, value.fields()));
+        rules.chain(remedies).chain(values).flat_map(move |(file, owner, fields)| {
+            fields.into_iter().map(move |field| (&self.source_files[file], owner.as_str(), field))
+        })
+    }
+
+    /// Warns of a script's error, the first time that it has one.
+    pub fn report_error(&self, script: &Script, reason: &str) {
+        let mut failed = self.failed_scripts.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Entry::Vacant(entry) = failed.entry(ptr::from_ref(script).addr())
+            && let Some((file, owner, field)) = self.scripts().find(|(.., field)| ptr::eq(field.script, script))
+        {
+            let error = entry.insert(field.error(file, owner, reason));
+            log::warn!("{error}");
+        }
+    }
+
+    /// The typos found on loading and the errors met since, in the order of the files.
+    pub fn mistakes(&self) -> Vec<RuleError> {
+        let failed = self.failed_scripts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut mistakes: Vec<_> = self.typos.iter().chain(failed.values()).cloned().collect();
+        mistakes.sort();
+        mistakes
     }
 
     /// How often each counter's text is in `text`.
     pub fn count(&self, text: &[u8]) -> impl Iterator<Item = u64> {
-        self.counters.iter().map(move |counter| crate::simd::count(text, counter.text.as_bytes()))
+        self.counters.iter().map(move |counter| memchr::memmem::find_iter(text, &counter.text).count() as u64)
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {
@@ -173,7 +206,7 @@ impl Knowledge {
         self.by_priority.iter().filter(move |(on, _)| *on == trigger).map(|&(_, index)| &self.rules[index])
     }
 
-    /// Work in this phase is requests, where otherwise it is steps.
+    /// Whether the work in this phase is serving requests, as opposed to training steps.
     pub fn serves_requests(&self, phase: usize) -> bool {
         self.phases.iter().any(|other| other.one_request && other.name == self.phases[phase].name)
     }
@@ -186,54 +219,17 @@ impl Knowledge {
 impl Rule {
     /// Whether the two have all their patterns from the same rules, and so the same hits in any log.
     pub fn matches_just_as(&self, other: &Self) -> bool {
-        fn lenders(rule: &Rule) -> Option<&[String]> {
-            match (
-                rule.patterns.is_empty(),
-                rule.like.is_empty(),
-                rule.covers_traceback || rule.routine || rule.per.is_some(),
-            ) {
-                (true, false, false) => Some(&rule.like),
-                (false, true, false) => Some(std::slice::from_ref(&rule.id)),
-                _ => None,
-            }
-        }
-        lenders(self).is_some_and(|own| lenders(other) == Some(own))
+        let is_plain = |rule: &Self| !rule.covers_traceback && !rule.routine && rule.per.is_none();
+        is_plain(self) && is_plain(other) && self.pattern_sources().eq(other.pattern_sources())
+    }
+
+    /// The ids of the rules whose patterns it has.
+    fn pattern_sources(&self) -> impl Iterator<Item = &String> {
+        (!self.patterns.is_empty()).then_some(&self.id).into_iter().chain(self.like.iter().map(|id| &id.value))
     }
 
     /// Whether one of `names` is this rule's id or kind.
     pub fn is_among(&self, names: &[impl AsRef<str>]) -> bool {
-        names.iter().map(AsRef::as_ref).any(|name| name == self.id || name == self.kind)
-    }
-}
-
-impl Role {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Harmless => "harmless",
-            Self::Cause => "cause",
-            Self::Degraded => "degraded",
-            Self::Wait => "wait",
-            Self::Warning => "warning",
-            Self::Symptom => "symptom",
-            Self::Wrapper => "wrapper",
-            Self::Inconclusive => "inconclusive",
-        }
-    }
-
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Cause | Self::Symptom | Self::Wrapper)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_a_busy_server_prints_all_day_is_skipped() {
-        let catalogue = Catalogue::builtin();
-        let from_hit = |line: &'static str| &line[catalogue.0.matcher.cursor(line.as_bytes()).next_from(0, 0)..];
-        let hits: Vec<_> = include_str!("routine.txt").lines().map(from_hit).filter(|hit| !hit.is_empty()).collect();
-        assert_eq!(hits, [""; 0]);
+        names.iter().map(AsRef::as_ref).any(|name| name == self.id || name == <&str>::from(self.kind))
     }
 }

@@ -88,6 +88,8 @@ class Files(Job):
             ({"logs": "a.log", "check": "a.yaml"}, "`logs` and `check` do not go together"),
             ({"pod": "a", "selector": "b=c"}, "not both"),
             ({"check": "a.log", "vllm": "newest"}, "`newest` is not a vLLM release"),
+            ({"check": "a.log", "gpu_memory": "plenty"}, "`gpu-memory`: give a size"),
+            ({"check": "a.log", "model_config": "absent.json"}, "absent.json"),
         ]:
             with self.subTest(inputs=inputs):
                 self.assert_unable(self.action(**inputs), phrase)
@@ -102,6 +104,26 @@ class Files(Job):
         self.assertEqual((result.status, result.outputs["kind"]), (1, "argument"), result.log)
         self.assertLessEqual({("file", "deploy/compose.yaml"), ("line", "6")}, result.commands[0].properties.items())
         self.assertIn("      - --max-model-len=4096", result.summary)
+
+    def test_a_check_tells_whether_the_model_fits(self) -> None:
+        # 32 layers of 8 heads of 128 take 128 KiB for each token, and so 16 GiB for this context.
+        config = {"model_type": "llama", "num_key_value_heads": 8, "max_position_embeddings": 131072}
+        self.write("model/config.json", json.dumps(config))
+        self.write("serve.sh", "vllm serve /models/current\n")
+        inputs = {"check": "serve.sh", "vllm": "0.30.0", "model_config": "model", "fail_on": "failed"}
+        large = self.action(gpu_memory="48", **inputs)
+        self.assertEqual((large.status, large.outputs["fit"], large.outputs["max-context"]), (0, "fits", "131072"))
+        small = self.action(gpu_memory="20", **inputs)
+        self.assertEqual((small.status, small.outputs["fit"], small.outputs["kind"]), (1, "no", "kv-cache"), small.log)
+        self.assertIn(int(small.outputs["max-context"]), range(30_000, 60_000))
+        unknown = self.action(check="serve.sh", gpu="L4")
+        self.assertEqual([unknown.outputs[name] for name in ("outcome", "fit", "max-context")], ["ok", "", ""])
+
+    def test_the_worst_launch_of_a_folder_sets_the_outputs(self) -> None:
+        self.write("deploy/a.sh", "vllm serve Qwen/Qwen3-0.6B\n")
+        self.write("deploy/b.sh", "vllm serve Qwen/Qwen3-32B\n")
+        result = self.action(check="deploy", gpu="L4", fail_on="failed")
+        self.assertEqual((result.status, result.outputs["fit"]), (1, "no"), result.log)
 
     def test_every_report_of_the_corpus_fits_the_schema(self) -> None:
         validator = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))

@@ -1,4 +1,4 @@
-//! Every log of the corpus gets the same diagnosis in every envelope and encoding.
+//! Every log of the corpus gets the same diagnosis in every log format and encoding.
 
 mod generated;
 
@@ -9,6 +9,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use regex::Regex;
 use serde_json::{Value, json};
 use vdiag::{Catalogue, Change, Incident, Outcome};
 
@@ -52,6 +53,7 @@ const ENVELOPES: &[(&str, Wrap)] = &[
     ("nim jsonl", |log| {
         each(log, |_, line| json!({"level": "None", "time": "None", "message": line, "exc_info": "None"}).to_string())
     }),
+    ("json logging", json_logging),
     ("notebook", |log| {
         let output =
             json!({"output_type": "stream", "name": "stdout", "text": log.split_inclusive('\n').collect::<Vec<_>>()});
@@ -73,11 +75,6 @@ const ENCODINGS: &[(&str, Encode)] = &[
     ("no last newline", |log| log.trim_end_matches('\n').into()),
     ("utf-16le", powershell),
     ("utf-16be", |log| format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_be_bytes).collect()),
-    ("latin-1 where it can be", |log| {
-        log.chars()
-            .flat_map(|c| u8::try_from(c).map_or_else(|_| c.to_string().into_bytes(), |byte| vec![byte]))
-            .collect()
-    }),
     ("gzip in members", |log| log.as_bytes().chunks(5000).flat_map(gzip).collect()),
     ("zstd", |log| zstd::encode_all(log.as_bytes(), 1).unwrap()),
     ("xz", |log| xz(log.as_bytes())),
@@ -126,6 +123,19 @@ fn cri(log: &str) -> String {
 
 fn compose(log: &str) -> String {
     each(log, |_, line| format!("\x1b[36mllm  | \x1b[0m{line}"))
+}
+
+/// The lines of vLLM's logger become records of Python's `logging`, and what was printed stays as it is.
+fn json_logging(log: &str) -> String {
+    let logged = Regex::new(r"^(\(.* pid=\d+\) )?([A-Z]+) ([\d-]+ [\d:]+) \[(\S+):(\d+)\] (.*)$").unwrap();
+    each(log, |_, line| {
+        let Some(part) = logged.captures(line) else { return line.to_owned() };
+        let record = json!({
+            "levelname": part[2], "asctime": part[3], "name": "vllm", "filename": part[4], "lineno": part[5],
+            "message": part[6],
+        });
+        format!("{}{record}", part.get(1).map_or("", |tag| tag.as_str()))
+    })
 }
 
 fn actions(log: &str) -> String {
@@ -184,7 +194,7 @@ fn verdict(catalogue: &Catalogue, data: &[u8]) -> Result<(Outcome, Option<Advice
 }
 
 #[test]
-fn the_carrier_does_not_change_the_diagnosis() {
+fn the_log_format_does_not_change_the_diagnosis() {
     let logs = corpus();
     let catalogue = Catalogue::builtin();
     let differences = logs.par_iter().flat_map_iter(|path| {

@@ -41,7 +41,9 @@ fn members_get_the_reports_that_they_would_unpacked() {
         ("j.out", STARTING.into()),
     ];
     let folder = Folder::new();
-    members.iter().for_each(|(name, data)| _ = folder.put(&format!("plain/{name}"), data));
+    for (name, data) in &members {
+        folder.put(&format!("plain/{name}"), data);
+    }
     let unpacked = folder.run("scan plain --format jsonl").out;
     assert_eq!(unpacked.lines().count(), 5);
     let tar = tar(&members);
@@ -59,7 +61,7 @@ fn members_get_the_reports_that_they_would_unpacked() {
 
 #[test]
 fn what_lies_before_damage_is_still_read() {
-    let steps: String = (0..20_000).map(|step| format!("step {step}\n")).collect();
+    let steps = super::steps();
     let members =
         [("a.log", FAILED.to_owned()), ("b.log", format!("{READY}{}", steps.repeat(2))), ("c.log", READY.to_owned())];
     let folder = Folder::new();

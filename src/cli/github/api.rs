@@ -2,18 +2,20 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::File,
     io::{ErrorKind, Write},
     path::PathBuf,
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
-use serde::Deserialize;
+use serde_json::Value;
+use tempfile::NamedTempFile;
 
-use crate::input::to_text;
+use super::inputs::variable;
+use crate::{cli::curl_config::config_line, logs::input::to_text};
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 /// `--disable` must come first: it keeps the machine's `.curlrc` out.
 const CURL_FLAGS: &str = "--disable --silent --show-error --globoff --proto =http,https --retry 2 \
                           --connect-timeout 30 --speed-limit 1 --speed-time 60 --config -";
@@ -24,74 +26,65 @@ pub struct Api {
     pub token: String,
 }
 
-/// A response. Its body is in a file, as a log can be larger than memory.
-pub struct Answer {
+/// The body is in a temporary file, since a log can be larger than memory.
+pub struct ApiResponse {
     pub status: u16,
-    body: PathBuf,
+    /// The URL that it redirects to, or empty.
+    redirect: String,
+    body: NamedTempFile,
 }
 
 impl Api {
     /// Follows redirects. A log is served from another host, which must not get the token.
-    pub fn get(&self, path: &str) -> anyhow::Result<Answer> {
+    pub fn get(&self, path: &str) -> anyhow::Result<ApiResponse> {
         let base = format!("{}/", self.base.trim_end_matches('/'));
         let mut url = format!("{base}{path}");
-        for _ in 0..=MOST_REDIRECTS {
-            let (answer, next) = curl(&url, Some(self.token.as_str()).filter(|_| url.starts_with(&base)))?;
-            if next.is_empty() {
-                return Ok(answer);
+        for _ in 0..=MAX_REDIRECTS {
+            let response = curl(&url, Some(self.token.as_str()).filter(|_| url.starts_with(&base)))?;
+            if response.redirect.is_empty() {
+                return Ok(response);
             }
-            url = next;
+            url = response.redirect;
         }
-        bail!("GitHub redirected more than {MOST_REDIRECTS} times")
+        bail!("GitHub redirected more than {MAX_REDIRECTS} times")
     }
 }
 
-/// The answer, and where it redirects to. Secrets go by standard input, where `ps` does not see them.
-fn curl(url: &str, token: Option<&str>) -> anyhow::Result<(Answer, String)> {
-    let mut config = setting("url", url)? + &setting("header", "Accept: application/vnd.github+json")?;
+/// The URL and token go to curl on standard input, where `ps` cannot see them.
+fn curl(url: &str, token: Option<&str>) -> anyhow::Result<ApiResponse> {
+    let mut config = config_line("url", url)? + &config_line("header", "Accept: application/vnd.github+json")?;
     if let Some(token) = token {
-        config += &setting("header", &format!("Authorization: Bearer {token}")).context("`token`")?;
+        config += &config_line("header", &format!("Authorization: Bearer {token}")).context("`token`")?;
     }
-    let folder = super::variable("RUNNER_TEMP").map_or_else(env::temp_dir, PathBuf::from);
-    let body = folder.join(format!("vdiag-download-{:016x}", fastrand::u64(..)));
-    File::create_new(&body).with_context(|| body.display().to_string())?;
-    let mut answer = Answer { status: 0, body };
+    let folder = variable("RUNNER_TEMP").map_or_else(env::temp_dir, PathBuf::from);
+    let body =
+        NamedTempFile::with_prefix_in("vdiag-download-", &folder).with_context(|| folder.display().to_string())?;
     let mut command = Command::new("curl");
     command.args(CURL_FLAGS.split(' ')).args(["--write-out", "%{http_code} %{redirect_url}", "--output"]);
-    command.arg(&answer.body).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.arg(body.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| match error.kind() {
         ErrorKind::NotFound => anyhow!("reading a job's log needs `curl`, which is not on the PATH"),
         _ => anyhow!("curl: {error}"),
     })?;
     let sent = child.stdin.take().map(|mut stdin| stdin.write_all(config.as_bytes()));
     let output = child.wait_with_output()?;
-    let complaint = to_text(&output.stderr);
-    ensure!(output.status.success(), "GitHub did not answer: {}", complaint.lines().last().unwrap_or_default());
+    let stderr = to_text(&output.stderr);
+    ensure!(output.status.success(), "GitHub did not answer: {}", stderr.lines().last().unwrap_or_default());
     sent.transpose()?;
     let written = to_text(&output.stdout);
     let (status, next) = written.split_once(' ').unwrap_or((&written, ""));
-    answer.status = status.parse().context("curl gave no HTTP status")?;
-    Ok((answer, next.to_owned()))
+    Ok(ApiResponse { status: status.parse().context("curl gave no HTTP status")?, redirect: next.to_owned(), body })
 }
 
-/// A line of curl's configuration.
-fn setting(name: &str, value: &str) -> anyhow::Result<String> {
-    ensure!(!value.contains(char::is_control), "it holds a line break or another control character");
-    Ok(format!("{name} = \"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\"")))
-}
-
-impl Answer {
-    /// The body, or what to do about the refusal. `if_absent` explains a 404.
+impl ApiResponse {
+    /// Returns the body, or an error that says what to do. `if_absent` explains a 404.
     pub fn open(&self, if_absent: &str) -> anyhow::Result<File> {
-        #[derive(Deserialize)]
-        struct Refusal {
-            message: String,
-        }
         let body = File::open(&self.body)?;
         if self.status == 200 {
             return Ok(body);
         }
-        let message = serde_json::from_reader(body).map(|refusal: Refusal| refusal.message).unwrap_or_default();
+        let error: Value = serde_json::from_reader(body).unwrap_or_default();
+        let message = error["message"].as_str().unwrap_or_default();
         let advice = match self.status {
             401 => "GitHub does not accept the `token`".to_owned(),
             403 | 429 if self.status == 429 || message.contains("rate limit") => {
@@ -108,11 +101,5 @@ impl Answer {
     pub fn json<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         let body = self.open(&format!("there is no such run, or the token may not see it. {PERMISSION}"))?;
         serde_json::from_reader(std::io::BufReader::new(body)).context("the answer is not the JSON expected")
-    }
-}
-
-impl Drop for Answer {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.body);
     }
 }

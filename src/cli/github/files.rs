@@ -1,4 +1,4 @@
-//! Expands the patterns of the `logs` input, which no shell has seen.
+//! Expands the globs and `~` in the `logs` input, which does not pass through a shell.
 
 use std::{
     env,
@@ -10,15 +10,15 @@ use std::{
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
-use crate::input::{self, InputError};
+use crate::logs::input::{self, InputError};
 
 /// Enough to hold the first block of any compressed stream.
-const PROBED: u64 = 1 << 20;
+const PROBE_BYTES: u64 = 1 << 20;
 
-/// Tries a file's opening, since a glob also matches core dumps and weights.
+/// Checks that a file starts as text, since a glob also matches core dumps and weights.
 pub fn probe(path: &Path) -> Result<(), InputError> {
     if path.is_file() {
-        input::read(File::open(path)?.take(PROBED), &mut |_| {})?;
+        input::read(File::open(path)?.take(PROBE_BYTES), &mut |_| {})?;
     }
     Ok(())
 }

@@ -4,19 +4,24 @@ use std::{thread, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use globset::{Glob, GlobSet};
+use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Options, api::Api, input, listed, variable};
-use crate::report::{
-    Confidence, Outcome, Report,
-    github::{Level, Step},
+use super::{
+    api::Api,
+    inputs::{input, input_lines, variable},
+    publish::Publisher,
+};
+use crate::{
+    cli::options::Options,
+    report::{Confidence, Outcome, Report, github::AnnotationLevel},
 };
 
-const PAGE: usize = 100;
-const MOST_PAGES: usize = 50;
-const MOST_JOBS: usize = 20;
+const PAGE_SIZE: usize = 100;
+const MAX_PAGES: usize = 50;
+const MAX_JOBS: usize = 20;
 /// A log is stored a moment after its job ends.
-const WAITS_FOR_A_LOG: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
 pub const NONE_FAILED: &str = "no finished job of the run has failed, so there is nothing to diagnose. \
                                For a failure in this same job, `tee` its output to a file and pass that as `logs`";
@@ -24,7 +29,7 @@ pub const NONE_FAILED: &str = "no finished job of the run has failed, so there i
 const NO_CAUSE: &str = "the job did not succeed, but its log shows no failure that vdiag knows";
 
 #[derive(Deserialize)]
-struct Page {
+struct JobsPage {
     total_count: usize,
     jobs: Vec<Job>,
 }
@@ -44,34 +49,31 @@ struct JobStep {
     conclusion: Option<String>,
 }
 
-struct Run {
+struct WorkflowRun {
     api: Api,
     repository: String,
     id: u64,
 }
 
-/// The most telling first; none if no job has failed.
-pub fn reports(step: &mut Step<'_>, options: &Options) -> anyhow::Result<Vec<Report>> {
-    // Faulty rules or a missing launch are told once, not for each job.
+/// One report per failed job, the clearest failure first.
+pub fn reports(step: &mut Publisher<'_>, options: &Options) -> anyhow::Result<Vec<Report>> {
+    // Report bad rules or a missing launch file once, not once per job.
     options.incident("")?;
-    let run = Run::of_inputs()?;
+    let run = WorkflowRun::from_inputs()?;
     let jobs =
         run.jobs(step).with_context(|| format!("cannot list the jobs of run {} of {}", run.id, run.repository))?;
     let failed = failed(named(jobs)?)?;
-    if failed.len() > MOST_JOBS {
+    if failed.len() > MAX_JOBS {
         let count = failed.len();
-        let message = format!("{count} jobs failed, and the first {MOST_JOBS} were read; choose others with `jobs`");
-        step.problem(Level::Warning, &message)?;
+        let message = format!("{count} jobs failed, and the first {MAX_JOBS} were read; choose others with `jobs`");
+        step.problem(AnnotationLevel::Warning, &message)?;
     }
-    let (mut reports, mut unread) = (Vec::new(), Vec::new());
-    for job in failed.iter().take(MOST_JOBS) {
-        match run.diagnose(job, options) {
-            Ok(report) => reports.push(report),
-            Err(error) => unread.push(format!("cannot read the log of the job `{}`: {error:#}", job.name)),
-        }
-    }
+    let diagnose = |job: &Job| {
+        run.diagnose(job, options).map_err(|error| format!("cannot read the log of the job `{}`: {error:#}", job.name))
+    };
+    let (mut reports, unread): (Vec<_>, Vec<_>) = failed.iter().take(MAX_JOBS).map(diagnose).partition_result();
     ensure!(!reports.is_empty() || unread.is_empty(), unread.join("\n"));
-    unread.iter().try_for_each(|message| step.problem(Level::Warning, message))?;
+    unread.iter().try_for_each(|message| step.problem(AnnotationLevel::Warning, message))?;
     reports.sort_by_key(|report| {
         let root = report.root();
         let is_doubtful = root.is_none_or(|root| root.confidence == Confidence::Low);
@@ -81,9 +83,9 @@ pub fn reports(step: &mut Step<'_>, options: &Options) -> anyhow::Result<Vec<Rep
     Ok(reports)
 }
 
-/// Those that the `jobs` input names. A job's name can hold brackets, so it also matches as written.
+/// Filters by the `jobs` input, as globs and as literal names, since a name can contain brackets.
 fn named(mut jobs: Vec<Job>) -> anyhow::Result<Vec<Job>> {
-    let names = listed("jobs");
+    let names = input_lines("jobs");
     if !names.is_empty() {
         let globs = GlobSet::new(names.iter().flat_map(|name| Glob::new(name)))?;
         jobs.retain(|job| names.contains(&job.name) || globs.is_match(&job.name));
@@ -92,7 +94,7 @@ fn named(mut jobs: Vec<Job>) -> anyhow::Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// A job that outlasts `timeout-minutes` is only cancelled, but so are a failed job's siblings.
+/// The failed jobs, or if there are none the cancelled ones: `timeout-minutes` cancels a job.
 fn failed(mut jobs: Vec<Job>) -> anyhow::Result<Vec<Job>> {
     let is_one_of =
         |conclusion: &Option<String>, wanted: &[&str]| wanted.iter().any(|one| conclusion.as_deref() == Some(one));
@@ -114,8 +116,8 @@ fn failed(mut jobs: Vec<Job>) -> anyhow::Result<Vec<Job>> {
     Ok(Vec::new())
 }
 
-impl Run {
-    fn of_inputs() -> anyhow::Result<Self> {
+impl WorkflowRun {
+    fn from_inputs() -> anyhow::Result<Self> {
         let id = input("run-id").or_else(|| variable("DEFAULT_RUN_ID"));
         let id = id.context("give one of `logs`, `container`, `pod`, `selector`, `check` and `run-id`")?;
         let id = id.parse().ok().with_context(|| format!("`run-id` is `{id}`, not a run's number"))?;
@@ -130,11 +132,12 @@ impl Run {
         Ok(Self { api: Api { base, token }, repository, id })
     }
 
-    fn jobs(&self, step: &mut Step<'_>) -> anyhow::Result<Vec<Job>> {
+    fn jobs(&self, step: &mut Publisher<'_>) -> anyhow::Result<Vec<Job>> {
         let mut jobs = Vec::new();
-        for number in 1..=MOST_PAGES {
-            let path = format!("repos/{}/actions/runs/{}/jobs?per_page={PAGE}&page={number}", self.repository, self.id);
-            let page = self.api.get(&path).and_then(|answer| answer.json::<Page>());
+        for number in 1..=MAX_PAGES {
+            let path =
+                format!("repos/{}/actions/runs/{}/jobs?per_page={PAGE_SIZE}&page={number}", self.repository, self.id);
+            let page = self.api.get(&path).and_then(|response| response.json::<JobsPage>());
             let page = if number == 1 { page? } else { page.with_context(|| format!("page {number}"))? };
             let is_last = page.jobs.is_empty() || jobs.len() + page.jobs.len() >= page.total_count;
             jobs.extend(page.jobs);
@@ -142,25 +145,25 @@ impl Run {
                 return Ok(jobs);
             }
         }
-        step.problem(Level::Warning, &format!("only the run's first {} jobs were looked at", jobs.len()))?;
+        step.problem(AnnotationLevel::Warning, &format!("only the run's first {} jobs were looked at", jobs.len()))?;
         Ok(jobs)
     }
 
     fn diagnose(&self, job: &Job, options: &Options) -> anyhow::Result<Report> {
         let path = format!("repos/{}/actions/jobs/{}/logs", self.repository, job.id);
-        let mut answer = self.api.get(&path)?;
-        for wait in WAITS_FOR_A_LOG {
-            if answer.status == 404 {
+        let mut response = self.api.get(&path)?;
+        for wait in RETRY_DELAYS {
+            if response.status == 404 {
                 thread::sleep(wait);
-                answer = self.api.get(&path)?;
+                response = self.api.get(&path)?;
             }
         }
         let mut incident = options.incident(&job.name)?;
         let log =
-            answer.open("GitHub has no log for it: it never started, or the log was deleted or is not stored yet")?;
+            response.open("GitHub has no log for it: it never started, or the log was deleted or is not stored yet")?;
         incident.read(&job.name, log).map_err(|error| error.cause)?;
         let mut report = incident.judge().report;
-        // Every failed job ends in an exit status, a linter's too; that counts only for a stack that vdiag knows.
+        // Every failed job has a non-zero exit status. That alone is a diagnosis only for a known stack.
         if report.deployment.stack.is_none() && report.root().is_some_and(|root| root.rule == "platform/exit-status") {
             report.diagnoses.clear();
         }

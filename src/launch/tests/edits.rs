@@ -1,7 +1,7 @@
 use std::fmt::Write;
 
-use super::{SAMPLES, edited, edits, listed};
-use crate::launch::{Dialect, FlawKind, Frontend, Launch, NimGeneration, Platform, spell};
+use super::{edited, edits, listed, samples};
+use crate::launch::{Dialect, Frontend, Launch, NimGeneration, Platform, model::FlawKind, spell};
 
 #[test]
 fn each_form_is_read_and_edited_in_place() {
@@ -16,8 +16,8 @@ fn each_form_is_read_and_edited_in_place() {
         "--gpus 4",
         "startupProbe 900",
     ];
-    for (name, text) in SAMPLES {
-        let launch = Launch::parse(text);
+    for (name, text) in samples() {
+        let launch = Launch::parse(&text);
         let Launch { dialect, version, gpu_count, .. } = &launch;
         let mut page =
             format!("{dialect:?}, vLLM {version:?}, GPUs {gpu_count:?}, whole: {}\n", launch.starts_engine());
@@ -120,12 +120,16 @@ fn an_edit_that_would_disturb_the_rest_is_not_made() {
 
 #[test]
 fn only_what_reaches_the_engine_is_in_force() {
-    let read = |text| listed(&Launch::parse(text));
-    assert_eq!(
-        read("export A=1 B=2\nC=3 python get.py\ndocker run -e B vllm/vllm-openai $M\nexport D=4"),
-        "B=2 --model=?"
-    );
-    assert_eq!(read("A=1\nexport A\nexport B=2\nunset B\ncat <<END\nvllm serve x\nEND\nvllm serve m"), "A=1 --model=m");
+    let branching = "TP=1\nif big; then\n  TP=4\nfi\nSEED=2\nvllm serve m -tp $TP --seed $SEED --port ${PORT:-}";
+    for (text, settings) in [
+        ("export A=1 B=2\nC=3 python get.py\ndocker run -e B vllm/vllm-openai $M\nexport D=4", "B=2 --model=?"),
+        ("A=1\nexport A\nexport B=2\nunset B\ncat <<END\nvllm serve x\nEND\nvllm serve m", "A=1 --model=m"),
+        (branching, "--model=m --tensor-parallel-size=? --seed=2 --port=?"),
+        // An item that has lost its dash.
+        ("services:\n  a:\n    image: vllm\n    environment:\n      A=1\n", "A=1"),
+    ] {
+        assert_eq!(listed(&Launch::parse(text)), settings);
+    }
     for partial in ["vllm serve m \"$@\"", "vllm serve m --config c.yaml", "LLM('m', **options)"] {
         assert!(!Launch::parse(partial).starts_engine(), "{partial}");
     }
@@ -172,12 +176,6 @@ fn without_a_launch_the_dialect_spells() {
 }
 
 #[test]
-fn a_value_that_depends_on_a_branch_or_the_caller_is_unknown() {
-    let script = "TP=1\nif big; then\n  TP=4\nfi\nSEED=2\nvllm serve m -tp $TP --seed $SEED --port ${PORT:-}";
-    assert_eq!(listed(&Launch::parse(script)), "--model=m --tensor-parallel-size=? --seed=2 --port=?");
-}
-
-#[test]
 fn brackets_and_quotes_may_be_indented_as_kubernetes_allows() {
     let pod = |seed: u8| format!("containers:\n- image: vllm\n  args: [ # é\n  \"m\",\n  \"--seed={seed}\"\n  ]");
     assert_edit(&pod(1), &["--seed 2"], &pod(2));
@@ -201,7 +199,52 @@ fn a_launch_too_large_to_read_whole_is_not_read_in_part() {
 }
 
 #[test]
-fn a_compose_environment_that_lost_its_dash_is_still_read() {
-    let launch = Launch::parse("services:\n  a:\n    image: vllm\n    environment:\n      A=1\n");
-    assert_eq!(listed(&launch), "A=1");
+fn a_report_writes_each_launchers_names_in_its_notation() {
+    use crate::launch::dialect::{Chart, table};
+    let is_yaml = |setting: &str, dialect| {
+        let changes = spell(&edits(&[&format!("{setting} 1")]), dialect).changes;
+        let spelled = changes.last().unwrap().spelled.clone();
+        let change = crate::report::Change { spelled: spelled.clone(), ..Default::default() };
+        (!spelled.starts_with('-')).then(|| change.written("1") == format!("{spelled}: 1"))
+    };
+    for setting in table().platform.keys().map(String::as_str).chain(["resources.requests.cpu"]) {
+        for platform in [Platform::Compose, Platform::Kubernetes] {
+            assert_ne!(is_yaml(setting, Dialect { platform, ..Dialect::default() }), Some(false), "{setting}");
+        }
+    }
+    for chart in [Chart::ProductionStack, Chart::LlmD] {
+        for (setting, _) in chart.keys() {
+            assert_eq!(is_yaml(setting, Dialect { chart: Some(chart), ..Dialect::default() }), Some(true), "{setting}");
+        }
+    }
+    for setting in ["--dtype", "--gpus", "--shm-size", "--num-gpus", "num_workers", "http_proxy", "trainer.nnodes"] {
+        for frontend in [Frontend::Python, Frontend::Verl] {
+            let dialect = Dialect { frontend, platform: Platform::Vertex, chart: None };
+            assert_ne!(is_yaml(setting, dialect), Some(true), "{setting}");
+        }
+    }
+}
+
+#[test]
+fn yaml_in_brackets_and_quotes_may_have_any_indentation() {
+    let head = "services:\n  a:\n    image: vllm\n    command: ";
+    for command in
+        ["[m, # the model\n--seed,\n\"1\"\n]", "[m, --seed, 1\n    ]", "[m,\n    --seed, 1]", "\"m\n--seed\n1\""]
+    {
+        let text = format!("{head}{command}\n");
+        assert_eq!(listed(&Launch::parse(&text)), "--model=m --seed=1", "{command}");
+        let broken = format!("{text}    user: a: b\n");
+        assert_eq!(crate::launch::yaml_error(&broken).unwrap().0, broken.lines().count() as u64, "{command}");
+    }
+}
+
+#[test]
+fn a_yaml_value_may_have_an_anchor_or_a_tag() {
+    for command in ["&c m --seed 1", "&c \"m --seed 1\"", "&c >\n      m --seed 1", "&c [m, &f --seed, !!str 1]"] {
+        let launch = Launch::parse(&format!("services:\n  a:\n    image: &i vllm:v0.9.2\n    command: {command}\n"));
+        assert_eq!((listed(&launch).as_str(), launch.version.as_deref()), ("--model=m --seed=1", Some("0.9.2")));
+        let text = edited(&launch, &["--seed 2", "--dtype half"]).unwrap();
+        assert_eq!(listed(&Launch::parse(&text)), "--model=m --seed=2 --dtype=half", "{text}");
+        assert!(text.contains("command: &c "), "{text}");
+    }
 }

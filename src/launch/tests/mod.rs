@@ -4,32 +4,20 @@ mod found;
 mod properties;
 mod references;
 
-use std::process::Command;
+use std::{fs, process::Command};
 
-use super::{Edit, Language, Launch, secrets};
+use itertools::Itertools;
 
-macro_rules! samples {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("samples/", $name)))),*] };
+use super::{Edit, Language, Launch};
+
+/// The name and text of one launch of each form. All set `--swap-space` and `--gpu-memory-utilization`.
+fn samples() -> Vec<(String, String)> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/launch/tests/samples")).unwrap().flatten();
+    files
+        .map(|file| (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap()))
+        .sorted()
+        .collect()
 }
-
-/// One launch of each form. All set `--swap-space` and `--gpu-memory-utilization`.
-const SAMPLES: [(&str, &str); 15] = samples![
-    "serve.sh",
-    "arrays.sh",
-    "pasted.txt",
-    "docker-bash.sh",
-    "sbatch.sh",
-    "verl.sh",
-    "compose.yaml",
-    "compose-flow.yaml",
-    "deployment.yaml",
-    "pod-script.yaml",
-    "kserve.yaml",
-    "ray-service.yaml",
-    "config.yaml",
-    "offline.py.txt",
-    "vertex.py.txt"
-];
 
 /// `NAME VALUE` sets, and `NAME` alone removes.
 fn edits(changes: &[&str]) -> Vec<Edit> {
@@ -43,12 +31,12 @@ fn edits(changes: &[&str]) -> Vec<Edit> {
 fn edited(launch: &Launch, changes: &[&str]) -> Option<String> {
     launch
         .apply(&edits(changes), launch.dialect)
-        .map(|edited| edited.whole().map_or_else(|| secrets::masked(&edited.after), |whole| whole.text))
+        .map(|edited| edited.whole().map_or_else(|| Launch::parse(&edited.after).masked_text(), |whole| whole.text))
 }
 
 fn listed(launch: &Launch) -> String {
     let setting = |setting: &super::Setting| format!("{}={}", setting.name, setting.value.as_deref().unwrap_or("?"));
-    launch.settings.iter().map(setting).collect::<Vec<_>>().join(" ")
+    launch.settings.iter().map(setting).join(" ")
 }
 
 /// Whether `bash -n` or a strict YAML parser takes it.

@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{SAMPLES, edited, is_well_formed};
+use super::{edited, is_well_formed, samples};
 use crate::launch::{Edit, Launch, file, find_in};
-use crate::safe::is_secret_name;
+use crate::report::redact::is_secret_name;
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() }
@@ -37,8 +37,7 @@ fn edit() -> impl Strategy<Value = Edit> {
 fn damaged() -> impl Strategy<Value = String> {
     let trouble = prop_oneof!["[\"'\\\\$(){}\\[\\]#:=,*&|<>`“’—é\r\n -]{0,3}", any::<String>()];
     let damage = prop::collection::vec((any::<Index>(), 0..12_usize, trouble), 1..4);
-    (select(&SAMPLES[..]), damage).prop_map(|((_, text), damage)| {
-        let mut text = text.to_owned();
+    (select(samples()), damage).prop_map(|((_, mut text), damage)| {
         for (at, length, new) in damage {
             let at = text.floor_char_boundary(at.index(text.len()));
             text.replace_range(at..text.floor_char_boundary(at + length), &new);
@@ -52,15 +51,15 @@ proptest! {
 
     #[test]
     fn an_edited_launch_reads_the_same_but_for_the_change(
-        (name, text) in select(&SAMPLES[..]),
+        (name, text) in select(samples()),
         edits in prop::collection::vec(edit(), 1..5),
     ) {
-        let launch = Launch::parse(text);
+        let launch = Launch::parse(&text);
         let mut expected = values(&launch);
         let mut possible = Vec::new();
         for edit in edits {
             // A config file holds no variables, and `$EXTRA` is split into words whatever its quotes.
-            let has_no_place = match (name, edit.setting.as_str()) {
+            let has_no_place = match (name.as_str(), edit.setting.as_str()) {
                 ("config.yaml", "HF_HOME") | ("arrays.sh", "--download-dir") => true,
                 _ => edit.to.is_none() && !expected.contains_key(&edit.setting),
             };
@@ -84,10 +83,10 @@ proptest! {
 
     #[test]
     fn a_changed_value_leaves_every_other_byte_of_the_file(
-        (_, text) in select(&SAMPLES[..]).prop_filter("a paste is mended too", |(name, _)| *name != "pasted.txt"),
+        (_, text) in select(samples()).prop_filter("a paste is mended too", |(name, _)| *name != "pasted.txt"),
         (crlf, mark, is_open) in any::<(bool, bool, bool)>(),
     ) {
-        let text = if is_open { text.trim_end() } else { text };
+        let text = if is_open { text.trim_end() } else { &text };
         let text = if crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
         let saved = if mark { format!("\u{feff}{text}") } else { text };
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -103,8 +102,8 @@ proptest! {
 
     #[test]
     fn a_secret_is_hidden_and_the_syntax_holds_wherever_it_stands(
-        (_, text) in select(&SAMPLES[..]),
-        form in select(include_str!("../../safe/forms.txt").lines().collect::<Vec<_>>()),
+        (_, text) in select(samples()),
+        form in select(include_str!("../../report/redact/forms.txt").lines().collect::<Vec<_>>()),
         (line, is_own_line) in any::<(Index, bool)>(),
     ) {
         let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();

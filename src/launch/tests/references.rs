@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::is_well_formed;
-use crate::launch::{read, secrets};
+use crate::launch::{secrets, syntax::read};
 
 const SECRET: &str = "s3cr3t-Value";
 const RANDOM: &str = "Xk39dLq2Pz81Mn4QbT7w";
@@ -11,7 +11,7 @@ const DIGEST: &str = "14f6db45aad1fcc208903a1507285baa30ab0583";
 
 fn referenced(template: &str) -> Option<String> {
     let text = template.replace("@@", SECRET).replace("%%", RANDOM).replace("^^", DIGEST);
-    let masked = secrets::masked(&text);
+    let masked = crate::report::redact::masked(&text, secrets::spans(&text));
     assert!(![SECRET, RANDOM].iter().any(|secret| masked.contains(secret)), "{masked}");
     let (referenced, _) = secrets::referenced(&text)?;
     assert!(is_well_formed(read(&text).language, &referenced), "{referenced}");

@@ -1,22 +1,24 @@
-//! Puts untrusted text into Markdown so that it is only shown.
+//! Escapes untrusted text for Markdown.
 //!
-//! A backslash is not enough: GitHub finds mentions, references and addresses in the rendered
-//! text, everywhere but in code. So any word that could mean something becomes a code span.
+//! A backslash is not enough: GitHub turns mentions, issue references and URLs into links everywhere except in code. So
+//! any word that could have an effect becomes a code span.
+
+use itertools::Itertools;
 
 /// A paragraph. Its own `code spans` are kept, and its line breaks.
 pub fn prose(text: &str) -> String {
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).map(prose_line).collect::<Vec<_>>().join("\\\n")
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).map(prose_line).join("\\\n")
 }
 
 fn prose_line(line: &str) -> String {
     let mut written = String::new();
     // Two spans that touched would be read as one with a longer delimiter, so code is gathered first.
     let mut pending = String::new();
-    for (is_code, piece) in pieces(line).into_iter().filter(|(_, piece)| !piece.is_empty()) {
-        if is_code {
-            pending += piece;
-        } else {
-            written.extend([&code(&std::mem::take(&mut pending)), piece]);
+    for piece in pieces(line) {
+        match piece {
+            Inline::Code(text) => pending += text,
+            Inline::Plain("") => {}
+            Inline::Plain(text) => written.extend([&code(&std::mem::take(&mut pending)), text]),
         }
     }
     written += &code(&pending);
@@ -31,35 +33,36 @@ fn prose_line(line: &str) -> String {
     written
 }
 
-/// The line in order, each piece with whether it must be code.
-fn pieces(line: &str) -> Vec<(bool, &str)> {
-    let mut pieces = Vec::new();
-    let mut rest = line;
-    while !rest.is_empty() {
-        let span = rest.split_once('`').and_then(|(before, after)| Some((before, after.split_once('`')?)));
-        let (plain, (quoted, after)) = span.unwrap_or((rest, ("", "")));
-        if quoted.trim().is_empty() {
-            // No span: the backticks are text, such as a fence.
-            pieces.extend(rest.split_inclusive(' ').flat_map(word));
-            break;
-        }
-        pieces.extend(plain.split_inclusive(' ').flat_map(word));
-        pieces.push((true, quoted));
+#[derive(Clone, Copy)]
+enum Inline<'a> {
+    Plain(&'a str),
+    Code(&'a str),
+}
+
+fn pieces(line: &str) -> Vec<Inline<'_>> {
+    let (mut pieces, mut rest) = (Vec::new(), line);
+    // Backticks with nothing between them are text, such as a fence.
+    while let Some((plain, quoted, after)) = rest.splitn(3, '`').collect_tuple()
+        && !quoted.trim().is_empty()
+    {
+        pieces.extend(plain.split_inclusive(' ').flat_map(word).chain([Inline::Code(quoted)]));
         rest = after;
     }
+    pieces.extend(rest.split_inclusive(' ').flat_map(word));
     pieces
 }
 
-/// A word, between the punctuation that opens and closes it.
-fn word(word: &str) -> [(bool, &str); 3] {
+/// Splits a word into opening punctuation, the word itself and closing punctuation.
+fn word(word: &str) -> [Inline<'_>; 3] {
     let opened = word.trim_start_matches(['(', '"', '\'']);
     let core = opened.trim_end_matches([' ', '.', ',', ';', ':', ')', '"', '\'']);
     if is_inert(word.trim_end_matches(' ')) {
-        return [(false, word), (false, ""), (false, "")];
+        return [word, "", ""].map(Inline::Plain);
     }
-    [(false, &word[..word.len() - opened.len()]), (true, core), (false, &opened[core.len()..])]
+    [Inline::Plain(&word[..word.len() - opened.len()]), Inline::Code(core), Inline::Plain(&opened[core.len()..])]
 }
 
+/// Whether a word has no Markdown syntax, and GitHub would not link it.
 fn is_inert(word: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || ".,;:()'\"/%+=-?!…·×’–—".contains(c);
     let is_commit = |run: &str| run.len() >= 7 && run.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -83,7 +86,7 @@ pub fn code(text: &str) -> String {
     if text.trim().is_empty() {
         return String::new();
     }
-    // Renderers take no longer run than some limit (80 on GitHub) for a span's delimiter.
+    // Renderers limit the length of a code span's delimiter (to 80 on GitHub).
     let mut text = text.replace('\n', " ");
     if text.contains("````") {
         text = text.replace('`', "'");
@@ -127,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn a_word_that_could_take_effect_becomes_code() {
+    fn text_that_could_take_effect_is_escaped() {
         for (text, shown) in [
             ("ask @octocat, (#12) or GH-7.", "ask `@octocat`, (`#12`) or `GH-7`."),
             ("<img src=x> &#64;a", "`<img` `src=x>` `&#64;a`"),
@@ -138,15 +141,10 @@ mod tests {
             ("\\`a`@b", "`\\a@b`"),
             ("`a``b` ` @c", "`ab` `` ` `` `@c`"),
             ("``` @a ```", "```` ``` ```` `@a` ```` ``` ````"),
+            ("a\n===\n- b\n1. c\n# d\n> e\n\n    f", "a\\\n\\===\\\n\\- b\\\n1\\. c\\\n`#` d\\\n`>` e\\\nf"),
         ] {
             assert_eq!(prose(text), shown, "{text}");
         }
-    }
-
-    #[test]
-    fn no_line_opens_a_block() {
-        let shown = "a\\\n\\===\\\n\\- b\\\n1\\. c\\\n`#` d\\\n`>` e\\\nf";
-        assert_eq!(prose("a\n===\n- b\n1. c\n# d\n> e\n\n    f"), shown);
     }
 
     #[test]

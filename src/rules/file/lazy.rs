@@ -1,4 +1,4 @@
-//! A part of a rule that is unpacked only if the rule is reported, as few are.
+//! Defers unpacking a part of a built-in rule until it is read. Few rules are reported, so this shortens start-up.
 
 use std::{ops::Deref, sync::OnceLock};
 
@@ -13,6 +13,12 @@ pub struct Lazy<T> {
 impl<T> Default for Lazy<T> {
     fn default() -> Self {
         Self { packed: Box::default(), value: OnceLock::new() }
+    }
+}
+
+impl<T> From<T> for Lazy<T> {
+    fn from(value: T) -> Self {
+        Self { packed: Box::default(), value: OnceLock::from(Box::new(value)) }
     }
 }
 
@@ -34,7 +40,7 @@ impl<T: Serialize + DeserializeOwned + Default> Serialize for Lazy<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lazy<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(if deserializer.is_human_readable() {
-            Self { packed: Box::default(), value: OnceLock::from(Box::new(T::deserialize(deserializer)?)) }
+            T::deserialize(deserializer)?.into()
         } else {
             Self { packed: <&[u8]>::deserialize(deserializer)?.into(), value: OnceLock::new() }
         })

@@ -3,6 +3,8 @@
 use regex_syntax::hir::{Hir, HirKind, literal::Extractor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
+use super::Method;
+
 /// Anything shorter is on nearly every line.
 const SHORTEST_LITERAL: usize = 3;
 /// A literal this long is rare already, so fewer of them is then better than longer.
@@ -12,7 +14,7 @@ const MOST_EXACT: usize = 6;
 
 type Literals = Vec<Vec<u8>>;
 
-/// Literals with a newline between them: one piece unpacks faster than many.
+/// Literals joined by newlines: one buffer deserializes faster than many.
 #[derive(Clone, Debug)]
 struct Joined(Vec<u8>);
 
@@ -22,21 +24,18 @@ impl Serialize for Joined {
     }
 }
 
-/// Text to search for, with where the rarest piece of it starts.
+/// Text to search for, with how to search and where the piece to search for starts.
 #[derive(Clone, Copy, Debug)]
 pub struct Literal<'a> {
     pub text: &'a [u8],
+    pub method: Method,
     pub piece_start: usize,
 }
 
 impl<'a> Literal<'a> {
-    /// For a text that no rule file has a count of: lower-case letters are taken to be the commonest bytes.
-    pub fn new(text: &'a str) -> Self {
-        let (piece, _) = super::rarity::sizes(text.as_bytes());
-        let letters = |start: &usize| {
-            text.bytes().skip(*start).take(piece.min(super::ANCHOR)).filter(u8::is_ascii_lowercase).count()
-        };
-        Self { text: text.as_bytes(), piece_start: (0..=text.len() - piece).min_by_key(letters).unwrap_or(0) }
+    /// Searched for by its first bytes.
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, method: Method::of(text), piece_start: 0 }
     }
 }
 
@@ -45,9 +44,10 @@ pub struct Pattern {
     pub source: String,
     /// Every match holds at least one of these.
     literals: Joined,
-    pub(super) piece_starts: Vec<u8>,
+    /// The method and the start of the piece, for each literal.
+    pub(super) pieces: Vec<(Method, u8)>,
     pub groups: Vec<String>,
-    /// The pattern matches just its literals, so it needs no regular expression.
+    /// The pattern matches only its literals, so it needs no regular expression.
     pub is_literal: bool,
 }
 
@@ -75,19 +75,13 @@ impl Pattern {
         }
         let mut groups = Vec::new();
         collect_groups(&hir, &mut groups);
-        let piece_starts = vec![0; literals.len()];
-        Ok(Self {
-            source: source.to_owned(),
-            literals: Joined(literals.join(&b'\n')),
-            piece_starts,
-            groups,
-            is_literal,
-        })
+        let pieces = literals.iter().map(|literal| (Method::of(literal), 0)).collect();
+        Ok(Self { source: source.to_owned(), literals: Joined(literals.join(&b'\n')), pieces, groups, is_literal })
     }
 
     pub fn literals(&self) -> impl Iterator<Item = Literal<'_>> {
         let texts = self.literals.0.split(|&byte| byte == b'\n');
-        texts.zip(&self.piece_starts).map(|(text, &start)| Literal { text, piece_start: start.into() })
+        texts.zip(&self.pieces).map(|(text, &(method, start))| Literal { text, method, piece_start: start.into() })
     }
 }
 
@@ -96,9 +90,9 @@ impl<'de> Deserialize<'de> for Pattern {
         if deserializer.is_human_readable() {
             return Self::new(&String::deserialize(deserializer)?).map_err(D::Error::custom);
         }
-        let (source, literals, piece_starts, groups, is_literal): (_, &[u8], _, _, _) =
+        let (source, literals, pieces, groups, is_literal): (_, &[u8], _, _, _) =
             Deserialize::deserialize(deserializer)?;
-        Ok(Self { source, literals: Joined(literals.to_vec()), piece_starts, groups, is_literal })
+        Ok(Self { source, literals: Joined(literals.to_vec()), pieces, groups, is_literal })
     }
 }
 
@@ -114,7 +108,7 @@ fn every_match(hir: &Hir) -> Option<Literals> {
     Some(found.literals().filter(|_| is_plain)?.iter().map(|literal| literal.as_bytes().to_vec()).collect())
 }
 
-/// The most telling set of literals, one of which is in every match.
+/// The most selective set of literals, one of which is in every match.
 fn required(hir: &Hir) -> Option<Literals> {
     match hir.kind() {
         HirKind::Literal(text) => Some(vec![text.0.to_vec()]),

@@ -6,30 +6,67 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Pattern, RuleFile};
 
-/// A literal this long is searched for by the 8-byte windows of 12 of its bytes.
-pub const LONG: usize = 12;
-pub const WINDOW: usize = 8;
-/// A shorter one is searched for by this many of its bytes.
+/// What a busy server prints all day.
+pub const ROUTINE_LINES: &str = include_str!("../../../rules/tables/routine-lines.txt");
+/// A window of a routine line counts as this many in the rule files.
+const ROUTINE_WEIGHT: u32 = 100_000;
+
+/// The prefilter hashes one window of the text in this many bytes.
+pub const STRIDE: usize = 5;
+pub const LONG_WINDOW: usize = 8;
+pub const MEDIUM_WINDOW: usize = 4;
+/// A literal that is too short to hash is searched for by this many of its bytes.
 pub const ANCHOR: usize = 4;
 
-/// The length of a literal's piece, and of the windows in which that is searched for.
-pub fn sizes(literal: &[u8]) -> (usize, usize) {
-    if literal.len() >= LONG { (LONG, WINDOW) } else { (literal.len().min(ANCHOR), literal.len().min(ANCHOR)) }
+/// How the prefilter finds a literal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Method {
+    Long,
+    Medium,
+    Short,
 }
 
-pub fn choose_pieces(files: &mut [RuleFile], texts: &[String]) {
-    let mut counts: FxHashMap<&[u8], u32> = FxHashMap::default();
-    for window in texts.iter().flat_map(|text| text.as_bytes().windows(WINDOW).chain(text.as_bytes().windows(ANCHOR))) {
-        *counts.entry(window).or_default() += 1;
+impl Method {
+    /// The fastest that the literal is long enough for.
+    pub fn of(literal: &[u8]) -> Self {
+        let mut hashed = [Self::Long, Self::Medium].into_iter();
+        hashed.find(|method| literal.len() >= method.piece_length()).unwrap_or(Self::Short)
     }
-    let rarest = |literal: &[u8]| {
-        let (piece, window) = sizes(literal);
-        let counts: Vec<u32> = literal.windows(window).map(|window| counts.get(window).copied().unwrap_or(0)).collect();
-        let pieces = counts.windows(piece - window + 1).zip(0..=u8::MAX);
-        pieces.min_by_key(|(counts, _)| counts.iter().sum::<u32>()).map_or(0, |(_, start)| start)
+
+    pub fn piece_length(self) -> usize {
+        if self == Self::Short { ANCHOR } else { self.window() + STRIDE - 1 }
+    }
+
+    fn window(self) -> usize {
+        match self {
+            Self::Long => LONG_WINDOW,
+            Self::Medium => MEDIUM_WINDOW,
+            Self::Short => ANCHOR,
+        }
+    }
+}
+
+pub(super) fn choose_pieces(files: &mut [RuleFile], texts: &[String]) {
+    let mut counts: FxHashMap<&[u8], u32> = FxHashMap::default();
+    for (text, weight) in texts.iter().map(|text| (text.as_str(), 1)).chain([(ROUTINE_LINES, ROUTINE_WEIGHT)]) {
+        for window in text.as_bytes().windows(LONG_WINDOW).chain(text.as_bytes().windows(ANCHOR)) {
+            *counts.entry(window).or_default() += weight;
+        }
+    }
+    let rarest_by = |method: Method, literal: &[u8]| {
+        let count = |window| counts.get(window).copied().unwrap_or(0);
+        let counts: Vec<u32> = literal.windows(method.window()).map(count).collect();
+        let pieces = counts.windows(method.piece_length() - method.window() + 1);
+        pieces.map(|counts| counts.iter().sum::<u32>()).zip(0..=u8::MAX).min().unwrap_or_default()
+    };
+    // Every piece of ` HTTP/1.1" 500` overlaps the access log's lines, but an anchor need not.
+    let rarest = |literal: &[u8]| match rarest_by(Method::of(literal), literal) {
+        (..ROUTINE_WEIGHT, start) => (Method::of(literal), start),
+        _ => (Method::Short, rarest_by(Method::Short, literal).1),
     };
     for file in files {
         let of_rules = file.rules.iter_mut().flat_map(|rule| &mut rule.patterns);
@@ -37,7 +74,7 @@ pub fn choose_pieces(files: &mut [RuleFile], texts: &[String]) {
         let of_markers = file.markers.iter_mut().flat_map(|marker| &mut marker.patterns);
         for pattern in of_rules.chain(of_facts).chain(of_markers) {
             let pattern: &mut Pattern = Arc::make_mut(pattern);
-            pattern.piece_starts = pattern.literals().map(|literal| rarest(literal.text)).collect();
+            pattern.pieces = pattern.literals().map(|literal| rarest(literal.text)).collect();
         }
     }
 }

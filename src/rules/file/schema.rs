@@ -1,121 +1,149 @@
-//! The keys of a rule file; `docs/rules.md` says what each means.
+//! The tables and keys of a rule file. The doc comments become `docs/rules.schema.json`.
 
-use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use super::{Pattern, lazy::Lazy};
+use super::{
+    Expression, Kind, List, Located, Pairs, Pattern, Priority, RuleError, RuleRole, Script, SourceFile, Template,
+    TypedScript, lazy::Lazy, user_variable,
+};
 
-#[derive(Debug, Serialize, Deserialize)]
+/// A file of vdiag rules.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RuleFile {
+    /// The version of this format.
+    #[cfg_attr(test, schemars(range(min = 1, max = 1)))]
     pub format: i64,
     #[serde(default)]
-    pub path: String,
+    #[cfg_attr(test, schemars(skip))]
+    pub source_file: SourceFile,
     #[serde(default, rename = "rule")]
-    pub rules: Vec<Rule>,
+    pub rules: Vec<Located<Rule>>,
+    /// Fixes that rules share through `use`.
     #[serde(default, rename = "remedy")]
-    pub remedies: Vec<Fix>,
+    pub remedies: Vec<Located<FixSpec>>,
     #[serde(default, rename = "fact")]
     pub facts: Vec<Fact>,
     #[serde(default, rename = "value")]
-    pub values: Vec<Derived>,
+    pub values: Vec<Located<Derived>>,
     #[serde(default, rename = "marker")]
     pub markers: Vec<Marker>,
     #[serde(default, rename = "phase")]
     pub phases: Vec<Phase>,
     #[serde(default, rename = "counter")]
-    pub counters: Vec<Counter>,
+    pub counters: Vec<Located<Counter>>,
+    /// For a fact, its values in order of precedence.
     #[serde(default)]
     pub prefer: BTreeMap<String, Vec<String>>,
+    /// The facts that hold for every run of a log.
     #[serde(default)]
     pub lasting: Vec<String>,
 }
 
+/// A known failure, warning or harmless line.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
+    /// `stack/problem`. It names the problem, not the remedy, and never changes.
     pub id: String,
-    #[serde(default = "other_kind")]
-    pub kind: String,
     #[serde(default)]
-    pub role: Role,
+    pub kind: Kind,
+    #[serde(default)]
+    pub role: RuleRole,
     #[serde(default)]
     pub on: Trigger,
+    /// Regular expressions over one line's message. Named groups become variables.
     #[serde(default, rename = "match")]
     pub patterns: Vec<Arc<Pattern>>,
+    /// Ids of rules whose patterns this one shares.
     #[serde(default)]
-    pub like: Texts,
+    pub like: List<Located<String>>,
+    /// Expressions that must all be known to hold.
     #[serde(default)]
-    pub when: Texts,
+    pub when: List<Expression>,
+    /// Expressions of which none may be known to hold.
     #[serde(default)]
-    pub unless: Texts,
+    pub unless: List<Expression>,
     #[serde(default)]
-    pub priority: i32,
+    pub priority: Priority,
+    /// A cause, symptom or wrapper also matches in a record below ERROR.
     #[serde(default)]
     pub any_level: bool,
     pub confidence: Option<Certainty>,
+    /// Kinds or rule ids that explain this error, if seen in the same run.
     #[serde(default)]
-    pub fallout_of: Texts,
+    pub fallout_of: List<Located<String>>,
+    /// For a warning: kinds or rule ids of later failures that it explains.
     #[serde(default)]
-    pub causes: Texts,
+    pub causes: List<Located<String>>,
+    /// For a harmless line: the traceback that follows it is harmless too.
     #[serde(default)]
     pub covers_traceback: bool,
+    /// For a harmless line that is printed all day: try it only on errors and lines that another rule matches.
     #[serde(default)]
     pub routine: bool,
+    /// The program does not survive this, whatever it prints afterwards.
     #[serde(default)]
     pub fatal: bool,
+    /// A process that is being stopped can end this way, so a shutdown excuses it.
     #[serde(default)]
     pub in_shutdown: bool,
+    /// A group of the pattern. Each of its values is a finding of its own.
     pub per: Option<String>,
+    /// A template of one lower-case line. Of a list, the first that can be filled is used.
     #[serde(default)]
-    pub title: Lazy<Texts>,
-    pub explain: Lazy<Texts>,
+    pub title: Lazy<List<Template>>,
+    /// Templates of paragraphs. One that needs an unknown value is left out.
+    pub explain: Lazy<List<Template>>,
+    /// Where the message comes from, and in which releases.
     #[serde(default)]
     pub source: String,
-    pub each: Option<String>,
-    pub at: Option<String>,
+    /// With `on = "launch"`: a list. The rule is tried for each `item` of it.
+    pub each: Option<Expression>,
+    /// With `on = "launch"`: a template that names the settings whose line is blamed.
+    pub at: Option<Template>,
+    /// With `on = "launch"`: the title for several findings, and optionally a closing paragraph.
     #[serde(default)]
-    pub group: Lazy<Texts>,
+    pub group: Lazy<List<Template>>,
+    /// Alternatives, best first.
     #[serde(default, rename = "fix")]
-    pub fixes: Lazy<Vec<Fix>>,
+    pub fixes: Lazy<Vec<FixSpec>>,
+    /// Inputs for which the rule must be reported. Every rule needs one.
     #[serde(default, rename = "example")]
     pub examples: Lazy<Vec<Example>>,
+    /// Near misses, for which the rule must not be reported.
     #[serde(default, rename = "counterexample")]
     pub counterexamples: Lazy<Vec<Example>>,
+    /// The index of its file in the catalogue.
+    #[serde(skip)]
+    pub file: usize,
 }
 
-fn other_kind() -> String {
-    "other".to_owned()
-}
-
-/// In the order in which they claim an error, all else being equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Harmless,
-    #[default]
-    Cause,
-    Degraded,
-    Wait,
-    Warning,
-    Symptom,
-    Wrapper,
-    Inconclusive,
-}
-
+/// What a rule is tried on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
+    /// A line that one of its patterns matches.
     #[default]
     Line,
+    /// An error that no pattern claimed.
     Error,
+    /// The end of a log that has no failure.
     End,
+    /// Each engine of a launch, in `vdiag check`.
     Launch,
+    /// A symptom that a pasted thread reports in prose.
     Statement,
 }
 
+/// The default is high; medium for a symptom; low for a wrapper and with `on = "error"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Certainty {
     High,
@@ -123,55 +151,120 @@ pub enum Certainty {
     Low,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// Changes that are made together.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-pub struct Fix {
-    /// Of a remedy.
+pub struct FixSpec {
+    /// For a remedy: the name by which rules `use` it.
     pub id: Option<String>,
+    /// The id of a remedy. Keys given here replace its own, and conditions add to its own.
     #[serde(rename = "use")]
-    pub remedy: Option<String>,
-    pub when: Texts,
-    pub unless: Texts,
-    pub set: Pairs,
-    pub unset: Texts,
-    pub changes: Option<String>,
-    pub install: Pairs,
-    pub command: Option<String>,
-    pub summary: Texts,
-    pub tradeoff: Texts,
+    pub remedy: Option<Located<String>>,
+    /// Expressions that must all be known to hold.
+    pub when: List<Expression>,
+    /// Expressions of which none may be known to hold.
+    pub unless: List<Expression>,
+    /// The failure for which the memory model finds fixes. Each plan becomes a fix, with its own changes and text.
+    pub solve: Option<Failure>,
+    /// A step that is not checked. It is shown only if no earlier `solve` of the rule gave a fix.
+    pub fallback: bool,
+    /// Settings, each with an expression for its new value.
+    pub set: Pairs<Template, Expression>,
+    /// Settings to remove.
+    pub unset: List<Template>,
+    /// An expression that gives a map of further settings to values; `none` removes one.
+    pub changes: Option<Expression>,
+    /// Packages, each with a template of its version requirement, or "" for any.
+    pub install: Pairs<Template, Template>,
+    /// A template of a command to run. Values are quoted for the shell.
+    pub command: Option<Template>,
+    /// What to do, in a line. Of a list, the first that can be filled is used.
+    pub summary: List<Template>,
+    /// What it costs. A list is joined, less the sentences that need an unknown value.
+    pub tradeoff: List<Template>,
+    /// For a remedy: the index of its file in the catalogue.
+    #[serde(skip)]
+    pub file: usize,
 }
 
+/// A lack of memory in vLLM, by the step that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Failure {
+    /// Less is free than the utilization asks for.
+    BusyGpu,
+    /// The weights do not fit.
+    Load,
+    /// An allocation failed in the trial run that sizes the KV cache.
+    Profile,
+    /// The KV cache cannot hold one request.
+    KvCache,
+    /// An allocation failed once the KV cache had its size.
+    AfterSizing,
+}
+
+/// An input that `vdiag rules test` diagnoses with all the rules.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Example {
+    /// The log's text.
     pub log: String,
+    /// As `--launch`.
     pub launch: Option<String>,
+    /// vLLM's release.
     pub vllm: Option<String>,
+    /// The GPU's name.
     pub gpu: Option<String>,
+    /// The outcome expected. `ok` also accepts `unknown`.
     pub outcome: Option<String>,
+    /// Values that the first fix must set.
     pub set: Pairs,
-    pub unset: Texts,
+    /// Settings that the first fix must remove.
+    pub unset: List<String>,
+    /// Packages that the first fix must install.
     pub install: Pairs,
-    pub never: Texts,
-    pub says: Texts,
+    /// Settings that no fix may change.
+    pub never: List<String>,
+    /// Texts that the diagnosis must contain.
+    pub says: List<String>,
 }
 
+/// A line whose named groups become variables for the whole run.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Fact {
+    /// Regular expressions over one line's message.
     #[serde(rename = "match")]
     pub patterns: Vec<Arc<Pattern>>,
     #[serde(default)]
     pub keep: Keep,
+    /// Variables that the line gives a constant value.
     #[serde(default)]
     pub set: Pairs,
+    /// With a `settings` group: the flag for each key whose name differs from the flag's.
     #[serde(default)]
     pub rename: BTreeMap<String, String>,
     #[serde(default)]
     pub dump: Dump,
+    /// It comes from a user's file, loaded beside the built-in rules.
+    #[serde(skip)]
+    pub is_users: bool,
 }
 
+impl Fact {
+    /// The name under which the group or constant `name` is stored.
+    pub fn variable<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        if self.is_users { user_variable(name) } else { name.into() }
+    }
+}
+
+/// Which value is kept when a run states a fact more than once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Keep {
     First,
@@ -181,8 +274,9 @@ pub enum Keep {
     Min,
 }
 
-/// What a dump of settings lists.
+/// What a `settings` group lists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Dump {
     /// Some of the values in force, whoever chose them.
@@ -194,121 +288,157 @@ pub enum Dump {
     Given,
 }
 
+/// A variable that is computed from others.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Derived {
+    /// The variable's name.
     pub name: String,
-    pub is: Texts,
+    /// Expressions. The first that is known gives the value.
+    pub is: List<Expression>,
+    /// The index of its file in the catalogue.
+    #[serde(skip)]
+    pub file: usize,
 }
 
+/// A line that shows how far a run has got.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Marker {
     pub means: Meaning,
-    pub phase: Option<String>,
+    /// The phase that begins at this line.
+    pub phase: Option<Located<String>>,
+    /// Regular expressions over one line's message.
     #[serde(rename = "match")]
     pub patterns: Vec<Arc<Pattern>>,
 }
 
+/// What a marker's line shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Meaning {
+    /// A server started: a new run.
     Start,
+    /// An engine or job is starting.
     Engine,
+    /// Start-up or the job moved on.
     Progress,
+    /// The engine can take work.
     EngineReady,
+    /// The server came up.
     Ready,
+    /// Work was done.
     Serving,
+    /// The server is up, though it may be idle.
     Alive,
+    /// A health check passed.
     Healthy,
+    /// A health check failed.
     Unhealthy,
+    /// The job completed.
     Finished,
+    /// Someone asked the program to stop.
     Shutdown,
+    /// The program ended with no error of its own.
     Exited,
+    /// The next traceback is not the main thread's.
     Thread,
+    /// The text is a pasted thread, not a log.
     Prose,
 }
 
+/// A stage of a run, such as loading weights.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Phase {
+    /// The value of the variable `phase`.
     pub name: String,
+    /// The phase in words, as in "it failed while profiling memory".
     pub doing: String,
+    /// A traceback is in this phase if a function's name, or with `/` or `.` a file's path, contains one of these.
     #[serde(default)]
     pub frames: Vec<String>,
+    /// It is steady work, so progress in it shows that the job has come up.
     #[serde(default)]
     pub running: bool,
+    /// An error with these frames ends one request, not the server.
     #[serde(default)]
     pub one_request: bool,
 }
 
+/// A variable that counts a text, even on lines that are never parsed.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Counter {
+    /// The variable's name.
     pub name: String,
+    /// Part of a line.
     pub text: String,
 }
 
-/// A string, or a list of them.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Texts(pub Vec<String>);
+/// A script, and the key that it was written under.
+#[derive(Clone, Copy, Debug)]
+pub struct ScriptField<'a> {
+    pub key: &'static str,
+    pub script: &'a Script,
+}
 
-impl Deref for Texts {
-    type Target = [String];
-
-    fn deref(&self) -> &[String] {
-        &self.0
+impl ScriptField<'_> {
+    /// `owner` is the id of the rule, remedy or value.
+    pub fn error(self, file: &SourceFile, owner: &str, reason: impl std::fmt::Display) -> RuleError {
+        file.error(self.script.offset, format!("{owner}: `{}`: {reason}", self.key))
     }
 }
 
-impl<'de> Deserialize<'de> for Texts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected a string or a list of strings")]
-        enum Written {
-            One(String),
-            Many(Vec<String>),
-        }
-        if !deserializer.is_human_readable() {
-            return Vec::deserialize(deserializer).map(Self);
-        }
-        Ok(match Written::deserialize(deserializer)? {
-            Written::One(text) => Self(vec![text]),
-            Written::Many(texts) => Self(texts),
-        })
+fn under<'a, const T: bool>(
+    key: &'static str,
+    scripts: impl IntoIterator<Item = &'a TypedScript<T>>,
+) -> Vec<ScriptField<'a>> {
+    scripts.into_iter().map(|TypedScript(script)| ScriptField { key, script }).collect()
+}
+
+impl Rule {
+    /// Every script of the rule and its fixes.
+    pub fn fields(&self) -> Vec<ScriptField<'_>> {
+        [
+            under("when", &*self.when),
+            under("unless", &*self.unless),
+            under("each", &self.each),
+            under("title", &**self.title),
+            under("explain", &**self.explain),
+            under("at", &self.at),
+            under("group", &**self.group),
+            self.fixes.iter().flat_map(FixSpec::fields).collect(),
+        ]
+        .concat()
     }
 }
 
-/// A table of strings, in the order in which it was written.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Pairs(pub Vec<(String, String)>);
-
-impl Deref for Pairs {
-    type Target = [(String, String)];
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
+impl FixSpec {
+    pub fn fields(&self) -> Vec<ScriptField<'_>> {
+        [
+            under("when", &*self.when),
+            under("unless", &*self.unless),
+            under("set", self.set.iter().map(|(name, _)| name)),
+            under("set", self.set.iter().map(|(_, value)| value)),
+            under("unset", &*self.unset),
+            under("changes", &self.changes),
+            under("install", self.install.iter().flat_map(|(name, version)| [name, version])),
+            under("command", &self.command),
+            under("summary", &*self.summary),
+            under("tradeoff", &*self.tradeoff),
+        ]
+        .concat()
     }
 }
 
-impl<'de> Deserialize<'de> for Pairs {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct InOrder;
-        impl<'de> de::Visitor<'de> for InOrder {
-            type Value = Pairs;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a table of strings")
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, mut table: A) -> Result<Pairs, A::Error> {
-                std::iter::from_fn(|| table.next_entry().transpose()).collect::<Result<_, _>>().map(Pairs)
-            }
-        }
-        if deserializer.is_human_readable() {
-            deserializer.deserialize_map(InOrder)
-        } else {
-            Vec::deserialize(deserializer).map(Self)
-        }
+impl Derived {
+    pub fn fields(&self) -> Vec<ScriptField<'_>> {
+        under("is", &*self.is)
     }
 }

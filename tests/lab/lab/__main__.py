@@ -5,18 +5,19 @@ import os
 import sys
 import time
 
-from . import install, parsers, record, scenario, trial
+from . import fit, install, parsers, record, scenario, trial
 from .places import CACHE, LabError
 from .sandbox import Sandbox
 from .vdiag import Vdiag
 
+FIT = "fit"
 PARSERS = "parsers"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/lab/run", description=__doc__)
     add = parser.add_argument
-    add("filters", nargs="*", metavar="FILTER", help=f"run the scenarios whose names hold this; or `{PARSERS}`")
+    add("filters", nargs="*", metavar="FILTER", help=f"part of a scenario's name, `{FIT}` or `{PARSERS}`")
     add("--list", action="store_true", help="list the scenarios and run nothing")
     add("--vllm", metavar="VERSION", help="the release to serve with, and whose parser to check")
     add("--pin", action="append", default=[], metavar="REQUIREMENT", help="override a requirement of its CPU build")
@@ -30,11 +31,14 @@ def sandbox_for(environment: install.Environment, arguments: argparse.Namespace)
     return Sandbox(environment, arguments.seconds, 0 if arguments.reuse else time.time())
 
 
-def run_scenarios(chosen: list[scenario.Scenario], arguments: argparse.Namespace, vdiag: Vdiag) -> list[trial.Result]:
+def serving_sandbox(arguments: argparse.Namespace) -> Sandbox:
     environment = install.for_serving(arguments.vllm or install.SERVED_VLLM, arguments.pin)
     install.fetch_model()
     print(", ".join(f"{name} {environment.version_of(name)}" for name in ("vllm", "ray", "torch")), flush=True)
-    sandbox = sandbox_for(environment, arguments)
+    return sandbox_for(environment, arguments)
+
+
+def run_scenarios(chosen: list[scenario.Scenario], sandbox: Sandbox, vdiag: Vdiag) -> list[trial.Result]:
     results = []
     for each in chosen:
         result = trial.attempt(each, sandbox, vdiag)
@@ -53,9 +57,9 @@ def run_scenarios(chosen: list[scenario.Scenario], arguments: argparse.Namespace
 def main() -> bool:
     arguments = parse_arguments()
     scenarios = scenario.load()
-    filters = arguments.filters or ["", PARSERS]
+    filters = arguments.filters or ["", FIT, PARSERS]
     for text in filters:
-        if text != PARSERS and not any(text in each.name for each in scenarios):
+        if text not in (FIT, PARSERS) and not any(text in each.name for each in scenarios):
             raise LabError(f"no scenario's name holds `{text}`; --list shows them")
     chosen = list({each.name: each for text in filters for each in scenarios if text in each.name}.values())
     if arguments.list:
@@ -65,10 +69,12 @@ def main() -> bool:
         raise LabError("only root can make the sandbox's namespaces and mounts")
     CACHE.mkdir(parents=True, exist_ok=True)
     vdiag = Vdiag.find()
-    results = run_scenarios(chosen, arguments, vdiag) if chosen else []
+    results = run_scenarios(chosen, serving_sandbox(arguments), vdiag) if chosen else []
     if arguments.record:
         record.record(results, [each.name for each in scenarios])
     passed = [bool(result.problem) == result.scenario.known_to_fail for result in results]
+    if FIT in filters:
+        passed.append(fit.check(serving_sandbox(arguments), vdiag))
     if PARSERS in filters:
         for version in [arguments.vllm] if arguments.vllm else install.PARSED_VLLM:
             passed.append(parsers.check(sandbox_for(install.for_parsing(version), arguments), vdiag))

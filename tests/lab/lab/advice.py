@@ -134,7 +134,7 @@ class Catalogue:
 
 def replacements(version: str) -> Iterator[Advice]:
     for row in (RULES / "tables" / "settings.txt").read_text().splitlines():
-        if (found := re.fullmatch(r"(\S+) becomes (\S+) (?:.* => )?(.*)", row)) and holds(found[2], version):
+        if (found := re.fullmatch(r"(\S+) replaced-by (\S+) (?:.* => )?(.*)", row)) and holds(found[2], version):
             texts = [*found[3].replace("{}", ANY_VALUE).split(" + "), *ALWAYS_WITH.get(found[1], [])]
             words = (text.partition(" ") for text in texts)
             changes = tuple((name, json.dumps(value or "true")) for name, _, value in words)

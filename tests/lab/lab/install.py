@@ -15,6 +15,7 @@ SERVED_VLLM = "0.32.0"
 # The makers' wheels cannot serve on a CPU, but their argument parsers run.
 PARSED_VLLM = ["0.35.0", "0.10.2"]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL_FOLDER = CACHE / "models" / MODEL.partition("/")[2]
 # What a release needs beyond its own requirements: a CPU build asks for a `+cpu` torch that PyPI
 # lacks, and old releases set no upper bound on transformers.
 PINS = {
@@ -78,10 +79,9 @@ def for_parsing(version: str) -> Environment:
 
 
 def fetch_model() -> None:
-    folder = CACHE / "models" / MODEL.partition("/")[2]
-    stamp = folder / ".complete"
+    stamp = MODEL_FOLDER / ".complete"
     if not stamp.exists():
         files = ["--include=*.safetensors", "--include=*.json", "--include=merges.txt"]
         client = ["tool", "run", "--from", "huggingface-hub==2.8.0", "hf"]
-        uv(*client, "download", MODEL, "--local-dir", folder, *files)
+        uv(*client, "download", MODEL, "--local-dir", MODEL_FOLDER, *files)
         stamp.touch()

@@ -74,7 +74,9 @@ class Trial:
             raise Failed("vdiag found nothing")
         # `check` prints one launch that mends all that it found.
         roots = [diagnosis for diagnosis in report["diagnoses"] if diagnosis["role"] == "root"]
-        found = roots if scenario.ask == "check" else report["diagnoses"][:1]
+        # An unknown outcome is explained first, and the warning that the scenario is about follows.
+        first = int(report["outcome"] == "unknown" and len(report["diagnoses"]) > 1)
+        found = roots if scenario.ask == "check" else report["diagnoses"][first : first + 1]
         result.rules = [diagnosis["rule"] for diagnosis in found]
         fixes = [fix for diagnosis in found for fix in diagnosis["fixes"][:1]]
         result.fix = ", ".join(spell(change) for fix in fixes for change in fix["changes"])

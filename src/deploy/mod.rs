@@ -1,0 +1,19 @@
+//! The typed domain, with no I/O: stacks, settings, releases, GPUs, model shapes and memory.
+
+mod capability;
+mod gpu;
+mod machine;
+pub mod memory;
+pub mod settings;
+mod shape;
+mod stack;
+pub mod training;
+mod units;
+mod version;
+
+pub use gpu::{Gpu, gpu};
+pub use machine::machine;
+pub use shape::{ConfigError, Model, ModelShape, Precision, ShapeSource};
+pub use stack::{NIM, STACKS, Stack, VLLM};
+pub use units::Bytes;
+pub use version::Version;

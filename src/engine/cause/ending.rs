@@ -1,0 +1,113 @@
+//! Judges the end of a run with no failure: it may be a stall, or lack the evidence that `ok` needs.
+
+use std::sync::Arc;
+
+use super::{
+    finding::{Class, Finding},
+    run::{Doubt, RunVerdict},
+};
+use crate::{
+    engine::{
+        context::{Scope, Subject},
+        observe::{self, ErrorGroup, LineMeaning},
+        thresholds::AT_END,
+    },
+    logs::parse::Level,
+    report::words::counted,
+    rules::{RuleRole, RuleSet, Trigger},
+};
+
+impl<'k> RunVerdict<'k> {
+    fn subject(&self, mut group: ErrorGroup) -> Subject {
+        self.run.place(&mut group);
+        Subject { error_group: Arc::new(group), member: 0, hit: None }
+    }
+
+    /// Tries the rules with `on = "end"` on the lines that repeat at the end of the log, and then on its last line.
+    pub(super) fn at_end(&self, rule_set: &'k RuleSet) -> Option<Finding<'k>> {
+        let run = &self.run;
+        if run.exited > run.starting || self.log.is_prose {
+            return None;
+        }
+        // A wait that was interrupted with Ctrl-C is still a stall.
+        let end = run.final_shutdown().map_or(run.end, |shutdown| shutdown.first.previous());
+        let last = self.log.last_lines().next().filter(|_| run.final_shutdown().is_none() && !run.has_finished());
+        self.log.repeated_lines(rule_set, run.start, end).into_iter().chain(last).find_map(|line| {
+            let rules = rule_set.best_first(Trigger::End).filter(|rule| rule.role != RuleRole::Inconclusive);
+            Finding::by_conditions(rules, Scope::new(&self.context, Some(self.subject(line))))
+        })
+    }
+
+    /// Why the run is not `ok`, which needs evidence that the program came up, finished or was asked to stop.
+    pub(super) fn find_doubt(&self) -> Option<Doubt> {
+        let (run, facts) = (&self.run, &self.context.deployment.facts);
+        let stopped = run.final_shutdown().map(|shutdown| shutdown.last);
+        let is_unresolved = |finding: &Finding<'k>| {
+            let group = finding.error_group();
+            let may_be_fatal = match finding.class {
+                Class::Stray => self.lines_after(group) <= AT_END,
+                _ => self.rank_of(finding).is_some(),
+            };
+            may_be_fatal && run.signs.latest().max(stopped).max(run.exited) < Some(group.last)
+        };
+        let state = facts.get("container_state");
+        let is_ready = state == Some("running") && facts.get("readiness") == Some("yes");
+        // A script that prints its own output after its engine's start-up lines may well have finished.
+        let ends_in_start_up = || {
+            let is_progress =
+                |line: &ErrorGroup| observe::meaning_of(self.context.rule_set(), line) == LineMeaning::Progress;
+            self.log.last_lines().next().is_some_and(|line| line.is_logged() || is_progress(&line))
+        };
+        // vLLM logs a few lines before its banner.
+        let has_started_again = || {
+            let is_start_up_line = |line: ErrorGroup| {
+                Some(line.first) > stopped
+                    && line.level == Some(Level::Info)
+                    && observe::states_fact(self.context.rule_set(), &line)
+            };
+            stopped.is_some() && self.ends_the_log() && self.log.last_lines().next().is_some_and(is_start_up_line)
+        };
+        match self.unrecovered().rfind(|finding| is_unresolved(finding)) {
+            Some(error) if state != Some("running") => Some(Doubt::UnresolvedError(error.index)),
+            _ if run.is_server() && has_started_again() => Some(Doubt::NoSignOfLife),
+            _ if stopped > run.starting || run.is_up() || run.has_finished() => None,
+            _ if state == Some("completed") || (is_ready && !run.is_server()) => None,
+            _ if run.is_starting() && (run.is_server() || (run.phase.is_some() && ends_in_start_up())) => {
+                Some(Doubt::StartUpStops)
+            }
+            _ if state == Some("running") => None,
+            _ => Some(Doubt::NoSignOfLife),
+        }
+    }
+
+    /// The rule that says why the outcome is unknown, and what would settle it.
+    pub(super) fn explain_doubt(&self, rule_set: &'k RuleSet) -> Option<Finding<'k>> {
+        let (subject, doubt) = match self.doubt? {
+            Doubt::UnresolvedError(index) => (self.findings[index].subject.clone(), "error"),
+            Doubt::StartUpStops => (self.subject(self.log.last_lines().next()?), "start-up"),
+            Doubt::NoSignOfLife => (self.subject(self.log.last_lines().next()?), "no-sign"),
+        };
+        let scope = Scope::new(&self.context, Some(subject)).with("doubt", doubt.into());
+        let rules = rule_set.best_first(Trigger::End).filter(|rule| rule.role == RuleRole::Inconclusive);
+        Finding::by_conditions(rules, scope)
+    }
+
+    /// Why the run is `ok`, in words.
+    pub(super) fn evidence_of_health(&self, rule_set: &RuleSet) -> String {
+        let (run, scope) = (&self.run, Scope::new(&self.context, None));
+        let requests = scope.lookup("requests").and_then(|count| u64::try_from(count).ok()).filter(|&count| count > 0);
+        let requests = requests.map(|count| counted(count, "request"));
+        let joined = |joint: &str| requests.as_ref().map(|requests| format!("{joint} {requests}")).unwrap_or_default();
+        let last = self.log.last_lines().next().map(|line| observe::meaning_of(rule_set, &line));
+        let is_at_work = matches!(last, Some(LineMeaning::Progress | LineMeaning::Answering));
+        let phase = scope.phase().filter(|phase| phase.running && is_at_work);
+        match (phase, self.context.deployment.facts.get("container_state")) {
+            _ if run.final_shutdown().is_some() => format!("it was asked to stop{}", joined(" after")),
+            _ if run.has_finished() => "it ran to its end".to_owned(),
+            (_, Some("completed")) => format!("its container ended normally{}", joined(" after")),
+            (Some(phase), _) if run.is_up() => format!("the log ends while {}{}", phase.doing, joined(", after")),
+            _ if run.is_up() => format!("it came up{}", joined(" and took")),
+            _ => "its container is running".to_owned(),
+        }
+    }
+}

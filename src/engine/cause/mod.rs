@@ -1,0 +1,162 @@
+//! Judges what was observed: the outcome, its root cause and the fallout. It is a pure function of its inputs.
+
+mod contexts;
+mod diagnosis;
+mod ending;
+mod finding;
+mod history;
+mod recovery;
+mod root;
+mod run;
+mod timeline;
+
+use std::sync::Arc;
+
+use contexts::IncidentFacts;
+use diagnosis::diagnoses;
+use history::History;
+use run::{Doubt, RootRank, RunVerdict};
+use rustc_hash::FxHashSet;
+
+use crate::{
+    Catalogue,
+    engine::{
+        context::{Context, Scope},
+        observe::{Facts, Log, Rotations, Run},
+    },
+    launch::Launch,
+    report::{Confidence, Outcome, Report, Role, SCHEMA},
+};
+
+/// A report, and what else callers need to know of it.
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub report: Report,
+    /// The run that decided the outcome; none if there was no text.
+    pub context: Option<Arc<Context>>,
+    /// The input shows a program running or failing, and is not just a launch or other text.
+    pub holds_log: bool,
+    /// It holds a log, or any fact about a stack that vdiag knows.
+    pub is_recognised: bool,
+    /// Only a restart can still turn its failure into a success.
+    pub is_conclusive: bool,
+}
+
+/// How much of a report to work out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Full,
+    /// The outcome, what was running, and the root's title, evidence and best fix.
+    Headline,
+}
+
+/// What the logs of an incident are judged with.
+#[derive(Clone)]
+pub struct Inputs<'a> {
+    pub catalogue: &'a Catalogue,
+    pub source: &'a str,
+    pub launch: Option<Arc<Launch>>,
+    /// Facts that hold wherever the logs do not state them.
+    pub assumed: &'a Facts,
+    pub rotations: &'a Rotations,
+    pub detail: Detail,
+}
+
+pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
+    let Inputs { catalogue, source, rotations, detail, .. } = *inputs;
+    let incident_facts = IncidentFacts::new(inputs, logs);
+    let history = |(index, log)| {
+        let of = |run: Run| {
+            let run = Arc::new(run);
+            RunVerdict::of(&catalogue.0, log, Arc::clone(&run), incident_facts.context(index, run))
+        };
+        History::of(log, |run| {
+            let whole = of(run.clone());
+            // A restart that died before its banner was read as part of the run before it.
+            let restart = whole.failed_after_shutdown().then(|| run.after_shutdown(&catalogue.0)).flatten();
+            restart.map(of).filter(RunVerdict::has_failed).unwrap_or(whole)
+        })
+    };
+    let mut histories: Vec<History<'_>> = logs.iter().enumerate().map(history).collect();
+    let mut report = Report { schema: SCHEMA, source: source.to_owned(), ..Report::default() };
+    report.time = logs.iter().filter_map(|log| log.time).max().map(|time| time.to_string());
+    history::forget_superseded_exits(&mut histories);
+    history::excuse_exits_after_stop(&mut histories);
+    let Some(main) = deciding(&histories) else {
+        return Judgement { report, ..Judgement::default() };
+    };
+    let verdict = main.verdict();
+    let runs = || histories.iter().flat_map(|history| &history.runs);
+    let holds_log = runs().any(|one| {
+        one.run.has_markers || one.root.is_some() || one.findings.iter().any(|finding| finding.subject.hit.is_some())
+    });
+    let is_recognised =
+        holds_log || runs().any(|one| !one.run.facts.is_empty() || one.context.deployment.facts.get("stack").is_some());
+    report.outcome = verdict.outcome;
+    let scope = verdict.root().map_or_else(|| Scope::new(&verdict.context, None), |root| Arc::clone(&root.scope));
+    if detail == Detail::Headline {
+        report.deployment = scope.context.deployment.identity();
+        report.diagnoses.extend(verdict.root().map(|root| root.headline(verdict.log)));
+    } else {
+        report.deployment = scope.deployment_summary();
+        report.diagnoses = diagnoses(main, &histories);
+        let steps = |history| timeline::steps(History::verdict(history), std::ptr::eq(history, main));
+        report.timeline = histories.iter().flat_map(steps).collect();
+        report.notes = history::notes(main, &histories, rotations);
+    }
+    if let (Some(root), Some(RootRank::SeemedSurvived)) = (report.diagnoses.first_mut(), verdict.root_rank())
+        && root.confidence == Confidence::High
+    {
+        root.confidence = Confidence::Medium;
+    }
+    let doubt =
+        verdict.explain_doubt(&catalogue.0).filter(|_| is_recognised || verdict.doubt != Some(Doubt::NoSignOfLife));
+    if let Some(doubt) = &doubt {
+        report.diagnoses.insert(0, doubt.diagnosis(verdict.log, Role::Warning));
+    }
+    report.summary = match report.diagnoses.first() {
+        Some(first) if first.role == Role::Root || doubt.is_some() => first.title.clone(),
+        _ if report.outcome == Outcome::Ok => format!("no failure; {}", verdict.evidence_of_health(&catalogue.0)),
+        _ if is_recognised => "no error here, but nothing shows that the program came up".to_owned(),
+        _ => "no error here, and nothing that looks like a log of vLLM, NIM, Ray or PyTorch".to_owned(),
+    };
+    let is_conclusive = verdict.is_conclusive() || main.deciding + 1 < main.runs.len();
+    Judgement { report, context: Some(Arc::clone(&verdict.context)), holds_log, is_recognised, is_conclusive }
+}
+
+/// The source and number of each line that a report cites.
+pub fn cited_lines(report: &mut Report) -> impl Iterator<Item = (&mut String, &mut u64)> {
+    let evidence = report.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.evidence);
+    let steps = report.timeline.iter_mut().map(|step| (&mut step.source, &mut step.line));
+    evidence.map(|evidence| (&mut evidence.source, &mut evidence.line)).chain(steps)
+}
+
+/// The log whose verdict is the incident's.
+fn deciding<'h, 'k>(histories: &'h [History<'k>]) -> Option<&'h History<'k>> {
+    // A job's standard output and standard error each show a part of one start-up.
+    let is_job_up = |verdict: &&RunVerdict<'_>| {
+        let run = &verdict.run;
+        verdict.outcome == Outcome::Ok && !run.is_server() && (run.is_up() || run.shutdown.is_some())
+    };
+    let jobs_up = histories.iter().map(History::verdict).filter(is_job_up);
+    let containers_up: FxHashSet<&str> = jobs_up.map(|verdict| verdict.log.container.as_str()).collect();
+    // One process's real error outranks the others' time-outs, in whichever file or pod it is.
+    histories.iter().min_by_key(|history| {
+        let verdict = history.verdict();
+        let run = &verdict.run;
+        let is_job_up = containers_up.contains(verdict.log.container.as_str());
+        let rank = match verdict.doubt {
+            None if verdict.has_failed() => 0,
+            Some(Doubt::StartUpStops) if run.is_server() && !is_job_up => 1,
+            Some(Doubt::UnresolvedError(_)) if run.has_markers => 1,
+            None if verdict.root.is_some() => 2,
+            // A container's state can make any log look healthy, so prefer a log with markers of its own.
+            None if run.has_markers => 3,
+            Some(Doubt::StartUpStops) => 4,
+            None => 5,
+            Some(Doubt::UnresolvedError(_)) => 6,
+            Some(Doubt::NoSignOfLife) => 7,
+        };
+        (rank, verdict.root_rank(), !run.is_up(), !run.has_markers)
+    })
+}

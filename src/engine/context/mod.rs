@@ -1,0 +1,17 @@
+//! Works out the deployment (stack, versions, GPUs, settings, memory figures), and gives it to rules as variables.
+
+mod deployment;
+mod evaluate;
+mod flags;
+mod in_force;
+mod memory;
+mod oom_stage;
+mod scope;
+mod summary;
+mod training;
+
+pub use deployment::Deployment;
+pub use evaluate::{Unmet, if_known};
+pub use in_force::{InForce, same_value};
+pub use memory::Start;
+pub use scope::{Context, Scope, Subject, describe_frame, is_users_own};

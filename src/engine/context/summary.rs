@@ -1,0 +1,38 @@
+//! The deployment as a report shows it.
+
+use minijinja::Value;
+
+use super::{Deployment, Scope};
+use crate::{
+    deploy::{Stack, VLLM},
+    report,
+};
+
+impl Deployment {
+    /// The stack, its version and the model.
+    pub fn identity(&self) -> report::Deployment {
+        let logged = |id| self.facts.get(&format!("{id}_version"));
+        let id = self.stack().unwrap_or(VLLM.id);
+        let version = Stack::by_id(id).map_or_else(|| logged(id), |stack| self.version_of(stack)).map(str::to_owned);
+        let vllm_version = self.version_text().filter(|_| id != VLLM.id).map(str::to_owned);
+        let stack = self.stack().map(str::to_owned);
+        report::Deployment { stack, version, vllm_version, model: self.model(), ..report::Deployment::default() }
+    }
+}
+
+impl Scope {
+    pub fn deployment_summary(self: &std::sync::Arc<Self>) -> report::Deployment {
+        let deployment = &self.context.deployment;
+        let number = |name: &str| self.lookup(name).and_then(|value: Value| f64::try_from(value).ok());
+        report::Deployment {
+            gpu: deployment.facts.get("gpu").map(str::to_owned),
+            gpu_count: deployment.gpu_count().or_else(|| {
+                Some(self.implied_tensor_size().map(|size| size as f64).or_else(|| number("gpus_in_use"))? as u32)
+            }),
+            gpu_gib: deployment.gpu_gib(),
+            settings: deployment.chosen_settings(),
+            memory: self.memory_bar(),
+            ..deployment.identity()
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Observes logs, judges what failed first, and advises. Streaming only collects; the judgement is a
+//! pure function of what was collected.
+//!
+//! Each part imports only those before it: `load`, `thresholds`, `observe`, `context`, `solved`, `fix`, `wording`,
+//! `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
+
+pub mod catalogue;
+pub mod cause;
+pub mod check;
+pub mod context;
+mod correct;
+pub mod diff;
+pub mod fit;
+mod fix;
+pub mod incident;
+pub mod load;
+pub mod observe;
+mod solved;
+mod thread;
+pub mod thresholds;
+mod wording;

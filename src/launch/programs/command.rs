@@ -1,0 +1,184 @@
+//! Finds the program in a command, behind its wrappers, and reads its arguments.
+
+use super::flags::{Arity, Flag};
+use super::{docker, flags, slurm, training, verl, vllm};
+use crate::deploy::{settings, training::is_batch_setting};
+use crate::launch::dialect::{Frontend, SettingKind, spelling, table};
+use crate::launch::document::Document;
+use crate::launch::syntax::shell;
+use crate::launch::text::{Variables, Word, assigned, assignment};
+
+const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
+
+fn is_python(word: &Word) -> bool {
+    let is_variable = !word.known && word.text().to_ascii_lowercase().contains("python");
+    let version = word.program().strip_prefix("python");
+    is_variable || version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
+}
+
+/// Whether the word names a program that this module knows.
+pub fn is_program(word: &Word) -> bool {
+    let program = word.program();
+    let known = &table().programs;
+    is_python(word)
+        || SHELLS.contains(&program)
+        || known.wrappers.contains(program)
+        || known.launchers.contains(program)
+}
+
+/// Reads one command. Returns whether it added anything to the document.
+pub fn read(document: &mut Document, words: &[Word], variables: &Variables) -> bool {
+    let (assignments, command) = unwrapped(words);
+    let Some(program) = command.first() else {
+        return false;
+    };
+    let (groups, entries) = (document.groups.len(), document.entries.len());
+    let texts: Vec<&str> = command.iter().map(Word::text).collect();
+    document.record_version_pin(words);
+    if texts.iter().take(4).any(|&word| word == "install") {
+        return false;
+    }
+    if program.program() == "ray" && texts.get(1) == Some(&"start") {
+        // The cluster outlives the command, so its settings hold for what follows.
+        document.assignments(&assignments, None);
+        options(document, &command[1..], SettingKind::Ray);
+    } else if is_program(program) || !assignments.is_empty() || texts.iter().any(|word| is_engine_flag(word)) {
+        document.in_group(words[0].span.start, |document| {
+            document.assignments(&assignments, None);
+            document.group().relevance = 1;
+            dispatch(document, command, &variables.clone().into_iter().chain(assigned(&assignments)).collect());
+        });
+        document.command = command.to_vec();
+    }
+    document.groups.len() > groups || document.entries.len() > entries
+}
+
+/// Whether this flag shows that an unknown program starts vLLM.
+fn is_engine_flag(word: &str) -> bool {
+    let name = word.split('=').next().unwrap_or_default().replace('_', "-");
+    ["--tensor-parallel-size", "--gpu-memory-utilization", "--max-model-len"].contains(&name.as_str())
+}
+
+/// Splits a command into its leading `NAME=value` words and the command after any wrappers.
+fn unwrapped(mut words: &[Word]) -> (Vec<Word>, &[Word]) {
+    let mut assignments = Vec::new();
+    while let Some((first, rest)) = words.split_first() {
+        let is_assignment = |word: &Word| assignment(word.text()).is_some();
+        if is_assignment(first) {
+            assignments.push(first.clone());
+            words = rest;
+        } else if table().programs.wrappers.contains(first.program()) || first.text() == "eval" {
+            let is_wrapped = |word: &Word| is_program(word) || is_assignment(word);
+            let is_installer = rest.first().is_some_and(|word| ["pip", "install"].contains(&word.text()));
+            let wrapped = rest.iter().position(is_wrapped).filter(|_| !is_installer);
+            words = &rest[wrapped.unwrap_or_default()..];
+        } else {
+            break;
+        }
+    }
+    (assignments, words)
+}
+
+/// `command` is not empty.
+fn dispatch(document: &mut Document, command: &[Word], variables: &Variables) {
+    let (program, arguments) = (&command[0], &command[1..]);
+    let subcommand = arguments.first().map(Word::text);
+    match (program.program(), subcommand) {
+        ("vllm", Some("serve")) if arguments.iter().any(|word| word.text().starts_with("--help")) => {}
+        ("vllm" | "vllm-omni", Some("serve")) => vllm::read(document, &arguments[1..], arguments.first()),
+        ("vllm", _) => unknown_program(document, arguments),
+        ("docker" | "podman" | "nerdctl", _) => docker::read(document, arguments, variables),
+        ("srun" | "sbatch" | "salloc", _) => slurm::read_command(document, command, variables),
+        ("apptainer" | "singularity", _) => slurm::read_apptainer(document, arguments, variables),
+        ("torchrun", _) => torchrun(document, command),
+        ("ray", Some("job")) => {
+            let job = arguments.iter().position(|word| word.text() == "--");
+            read(document, job.map_or(&[], |job| &arguments[job + 1..]), variables);
+        }
+        (name, _) if SHELLS.contains(&name) => {
+            let takes_script = |word: &Word| word.text().starts_with('-') && word.text().ends_with('c');
+            match arguments.iter().skip_while(|word| !takes_script(word)).find(|word| !word.text().starts_with('-')) {
+                Some(script) => shell::read(document, &script.inner, variables),
+                None => unknown_program(document, arguments),
+            }
+        }
+        _ if is_python(program) => python(document, arguments, variables),
+        _ => unknown_program(document, arguments),
+    }
+}
+
+fn python(document: &mut Document, arguments: &[Word], variables: &Variables) {
+    // The script or module follows Python's own flags, of which `-m` is the last.
+    let arguments = &arguments[arguments.iter().take_while(|word| word.text().starts_with('-')).count()..];
+    let [target, rest @ ..] = arguments else {
+        return;
+    };
+    let module = target.text().trim_end_matches(".py").replace('/', ".");
+    if module == "vllm.entrypoints.cli.main" && rest.first().is_some_and(|word| word.text() == "serve") {
+        vllm::read(document, &rest[1..], rest.first());
+    } else if vllm::is_server_module(&module) {
+        vllm::read_options(document, rest, Some(target));
+    } else if module.starts_with("torch.distributed.") {
+        torchrun(document, arguments);
+    } else if rest.iter().any(|word| word.text().contains("actor_rollout_ref.")) || module.starts_with("verl.") {
+        verl::read(document, arguments);
+    } else if is_program(target) && !is_python(target) {
+        dispatch(document, arguments, variables);
+    } else {
+        unknown_program(document, rest);
+    }
+}
+
+fn torchrun(document: &mut Document, command: &[Word]) {
+    document.group().relevance = 2;
+    let script = options(document, command, SettingKind::Torchrun);
+    unknown_program(document, script);
+}
+
+/// Records the flags of one kind that follow `command[0]`, and returns the words after the flags.
+fn options<'w>(document: &mut Document, command: &'w [Word], kind: SettingKind) -> &'w [Word] {
+    let switches = &table().programs.torchrun_switches;
+    let mut rest = &command[1..];
+    let flags = flags::leading(&mut rest, |name| if switches.contains(name) { Arity::Switch } else { Arity::One });
+    for flag in &flags {
+        let name = flag.name.replace('_', "-");
+        if spelling::kind(&name) == kind {
+            flag.record(document, &name);
+        }
+    }
+    let before_script = flags.iter().rev().find(|flag| !switches.contains(&flag.name));
+    let anchor = before_script.and_then(|flag| flag.words.last()).unwrap_or(&command[0]).clone();
+    let with_equals = flags::prefers_equals(&flags);
+    document.slot_for(kind, move |name, value| {
+        Some(anchor.append(&flags::written(&anchor.style, name, value, with_equals)))
+    });
+    rest
+}
+
+/// Reads a program that may pass its flags on to vLLM. They can be changed, but none can be added.
+pub fn unknown_program(document: &mut Document, mut arguments: &[Word]) {
+    document.group().frontend.get_or_insert(Frontend::Other);
+    while let [word, rest @ ..] = arguments {
+        match flags::next(&mut arguments, vllm::arity) {
+            Some(flag) if is_batch_setting(&flag.name) => training::record_flag(document, &flag),
+            Some(flag) => passed_on(document, &flag),
+            None => {
+                training::record_override(document, word);
+                arguments = rest;
+            }
+        }
+    }
+}
+
+fn passed_on(document: &mut Document, flag: &Flag) {
+    let name = flag.name.replace('_', "-");
+    if name == "--num-workers" {
+        flag.record(document, "num_workers");
+    } else if spelling::kind(&name) == SettingKind::Ray {
+        flag.record(document, &name);
+    } else if name.starts_with("--") && settings::is_vllm_setting(&name) {
+        vllm::record(document, flag);
+    } else if let Some((word, from)) = flag.value_word() {
+        document.record_secret(&name, word, from);
+    }
+}

@@ -1,0 +1,118 @@
+//! Prints a change as its launcher writes it: a flag, a YAML key, a Python keyword or a variable.
+
+use itertools::Itertools;
+
+use super::{Change, Fix, placeholder, quoting::shell_word, redact::MASK};
+
+/// Compose's keys, which look like Python keywords.
+const COMPOSE_KEYS: [&str; 6] = ["shm_size", "ipc", "mem_limit", "ulimits", "user", "runtime"];
+/// Dotted names under these are YAML paths. Others are Hydra overrides.
+const YAML_SECTIONS: [&str; 3] = ["resources.", "deploy.", "parallelism."];
+
+/// A saved report has only the name to go by. A test in `launch` checks this against every launcher's names.
+fn is_yaml_key(name: &str) -> bool {
+    let is_camel_case = name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
+    is_camel_case || COMPOSE_KEYS.contains(&name) || YAML_SECTIONS.iter().any(|section| name.starts_with(section))
+}
+
+/// A value in a shell command. A simple placeholder, a masked secret and `$NAME` are shown without quotes.
+fn in_shell(value: &str) -> String {
+    let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_alphanumeric() || marks.contains(c));
+    let is_bare = value == MASK
+        || placeholder::description(value).is_some_and(|words| is_made_of(words, " -"))
+        || is_made_of(value.strip_prefix('$').unwrap_or(value), "_-.,:/=@%+");
+    if is_bare { value.to_owned() } else { shell_word(value) }
+}
+
+fn in_python(value: &str) -> String {
+    match value {
+        "true" => "True".to_owned(),
+        "false" => "False".to_owned(),
+        _ if value.parse::<f64>().is_ok() || value.starts_with(['{', '[']) => value.to_owned(),
+        _ => format!("{value:?}"),
+    }
+}
+
+impl Change {
+    /// The setting with `value`, such as `--flag 1`, `NAME=1` or `keyword=True`.
+    pub(crate) fn written(&self, value: &str) -> String {
+        let name = &self.spelled;
+        let is_keyword = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+        match (name.strip_prefix("--"), value) {
+            _ if self.package => format!("{name}{}", if value == "*" { "" } else { value }),
+            (Some(_), "true") => name.clone(),
+            (Some(switch), "false") => format!("--no-{switch}"),
+            (Some(_), _) => format!("{name} {}", in_shell(value)),
+            _ if is_yaml_key(name) => format!("{name}: {value}"),
+            _ if is_keyword => format!("{name}={}", in_python(value)),
+            // An environment variable or a Hydra override.
+            _ => format!("{name}={}", in_shell(value)),
+        }
+    }
+
+    /// The lines of a diff, each with its sign. A default that the user never set is not shown as removed.
+    pub(crate) fn diff(&self) -> Vec<(char, String)> {
+        let was_set = self.from.as_deref().filter(|from| !self.assumed && (*from != "false" || self.to.is_none()));
+        let removed =
+            was_set.map(|from| self.written(from)).or_else(|| self.to.is_none().then(|| self.spelled.clone()));
+        let added = self.to.as_deref().map(|to| match self.from.as_deref() {
+            _ if self.package => format!("pip install {}", shlex::try_quote(&self.written(to)).unwrap_or_default()),
+            Some(default) if self.assumed && default.parse::<f64>().is_ok() => {
+                format!("{}  (from {default}, the default, assumed)", self.written(to))
+            }
+            _ => self.written(to),
+        });
+        removed.map(|line| ('-', line)).into_iter().chain(added.map(|line| ('+', line))).collect()
+    }
+
+    /// Such as "set `--port 80`".
+    pub(crate) fn in_words(&self) -> String {
+        match &self.to {
+            Some(to) if self.package => format!("install `{}`", self.written(to)),
+            Some(to) => format!("set `{}`", self.written(to)),
+            None => format!("remove `{}`", self.spelled),
+        }
+    }
+}
+
+impl Fix {
+    /// The lines of its diff. Packages are left out if the fix's command installs them.
+    pub(crate) fn diff(&self) -> impl Iterator<Item = (char, String)> {
+        self.changes.iter().filter(|change| !change.package || self.command.is_none()).flat_map(Change::diff)
+    }
+
+    /// The summary, or nothing if it only repeats the diff.
+    pub(crate) fn own_summary(&self) -> &str {
+        if self.summary == summary_of(&self.changes) { "" } else { &self.summary }
+    }
+}
+
+/// The summary of a fix whose rule gives none.
+pub fn summary_of(changes: &[Change]) -> String {
+    let text = changes.iter().map(Change::in_words).join(" and ");
+    let mut letters = text.chars();
+    letters.next().map(|first| format!("{}{}.", first.to_uppercase(), letters.as_str())).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_written_as_its_launcher_takes_it() {
+        for (spelled, value, expected) in [
+            ("--enforce-eager", "true", "--enforce-eager"),
+            ("--enable-prefix-caching", "false", "--no-enable-prefix-caching"),
+            ("--limit-mm-per-prompt", r#"{"image":2}"#, r#"--limit-mm-per-prompt '{"image":2}'"#),
+            ("enforce_eager", "true", "enforce_eager=True"),
+            ("--served-model-name", "x;$(id)", "--served-model-name 'x;$(id)'"),
+            ("--user", "$(id -u)", r#"--user "$(id -u)""#),
+            ("HF_HOME", "$SCRATCH/hf models", r#"HF_HOME="$SCRATCH/hf models""#),
+            ("--host", "<the address>", "--host <the address>"),
+            ("dtype", "half", "dtype=\"half\""),
+            ("NIM_PASSTHROUGH_ARGS", "--max-num-seqs 32", "NIM_PASSTHROUGH_ARGS='--max-num-seqs 32'"),
+        ] {
+            assert_eq!(Change { spelled: spelled.to_owned(), ..Change::default() }.written(value), expected);
+        }
+    }
+}
