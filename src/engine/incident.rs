@@ -198,7 +198,7 @@ impl Incident {
         let is_thread = thread::revise(&inputs, &logs, &mut judgement);
         // Text that is neither a log nor a thread may be a launch.
         if let ([log], false) = (logs.as_slice(), judgement.holds_log || is_thread)
-            && let [(_, whole_text)] = log.ends.as_slice()
+            && let [(_, whole_text)] = &*log.ends
         {
             judgement.report =
                 check::piped(&self.catalogue, &self.name, &input::to_text(whole_text)).unwrap_or(judgement.report);

@@ -1,7 +1,7 @@
 //! Turns bytes into lines, and lines into events. It knows log formats, but not what any message means.
 
 pub mod input;
-mod lists;
+pub mod lists;
 pub mod parse;
 pub mod state;
 mod text;

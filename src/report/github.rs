@@ -85,7 +85,7 @@ impl<'a> Annotator<'a> {
                 properties.push(("file", one.source.trim_start_matches("./").to_owned()));
                 properties.push(("line", one.line.to_string()));
             }
-            let quoted = evidence.map(|one| format!("{}: {}", one.place(), shorten(&one.text, 500)));
+            let quoted = evidence.map(|one| format!("{}: {}", one.place(), one.excerpt(500)));
             let message = [&diagnosis.title].into_iter().chain(&quoted).chain(&fix).join("\n");
             self.annotate(level, &properties, &message)?;
         }

@@ -216,7 +216,9 @@ impl TerminalWriter<'_> {
                 self.page.line(self.page.dim(&format!("{:gutter$}--> {}", "", evidence.source)));
             }
             let wrapping = textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation);
-            let mut rows = textwrap::wrap(&evidence.text, wrapping);
+            let is_cut = !self.page.style.verbose && evidence.focus.is_some();
+            let text = evidence.excerpt(if is_cut { room * EVIDENCE_ROWS } else { usize::MAX });
+            let mut rows = textwrap::wrap(&text, wrapping);
             if !self.page.style.verbose && rows.len() > EVIDENCE_ROWS {
                 rows.truncate(EVIDENCE_ROWS);
                 rows[EVIDENCE_ROWS - 1] = rows[EVIDENCE_ROWS - 1].chars().take(room - 2).chain([' ', '…']).collect();

@@ -2,6 +2,7 @@
 
 mod change;
 pub mod comparison;
+mod excerpt;
 pub mod fit;
 pub mod github;
 pub mod human;

@@ -216,6 +216,9 @@ pub struct Evidence {
     pub line: u64,
     /// The message without prefixes, colour codes or secrets, whole up to 4,000 characters.
     pub text: String,
+    /// The character of `text`, from 0, at which the words that matched stand, if that is far into the line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub focus: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

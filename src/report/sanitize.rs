@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Change, Correction, Deployment, Diagnosis, EditedLaunch, Report, SCHEMA, words::shorten};
+use super::{Change, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Report, SCHEMA, words::shorten};
 use crate::report::redact::{self, Known};
 
 const MAX_TITLE: usize = 240;
@@ -43,6 +43,7 @@ impl Report {
     /// A rule may quote a value without the name that shows it to be a secret. So whatever is a secret in
     /// one place of the report, or among the launch's `secrets`, is masked in every place.
     pub(crate) fn sanitize_with(&mut self, mut secrets: Vec<String>) {
+        let anchors: Vec<_> = self.evidence().map(|evidence| evidence.anchor()).collect();
         self.each_text(&mut |text, _| update(text, redact::printable));
         self.mask_secret_settings(&mut secrets);
         self.mask_continued_secrets(&mut secrets);
@@ -52,6 +53,10 @@ impl Report {
             update(text, |text| redact::masked(text, spans));
         });
         let known = Known::new(secrets);
+        for (evidence, anchor) in self.evidence().zip(anchors).filter(|(_, anchor)| anchor.is_some()) {
+            update(&mut evidence.text, |text| known.mask(text));
+            evidence.cut_around(anchor.as_deref(), MAX_TEXT);
+        }
         self.each_text(&mut |text, longest| {
             update(text, |text| known.mask(text));
             update(text, |text| shorten(text, longest));
@@ -61,6 +66,10 @@ impl Report {
         for (launch, correction) in corrected.chain([(&mut self.launch, &mut self.correction)]) {
             sanitize_launch(launch, correction.as_mut(), &known);
         }
+    }
+
+    fn evidence(&mut self) -> impl Iterator<Item = &mut Evidence> {
+        self.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.evidence)
     }
 
     fn mask_secret_settings(&mut self, secrets: &mut Vec<String>) {
@@ -80,13 +89,19 @@ impl Report {
         }
     }
 
-    /// A logger prefixes each line of a long message, so the lines of a private key can be separate timeline steps.
+    /// A logger prefixes each line of a long message, so the lines of a private key can be separate steps or evidence.
     fn mask_continued_secrets(&mut self, secrets: &mut Vec<String>) {
-        let mut lines = redact::LineScanner::default();
-        for step in &mut self.timeline {
-            let spans = lines.find(&step.text);
-            secrets.extend(spans.iter().map(|span| step.text[span.clone()].to_owned()));
-            update(&mut step.text, |text| redact::masked(text, spans));
+        let mut mask = |texts: &mut dyn Iterator<Item = &mut String>| {
+            let mut lines = redact::LineScanner::default();
+            for text in texts {
+                let spans = lines.find(text);
+                secrets.extend(spans.iter().map(|span| text[span.clone()].to_owned()));
+                update(text, |text| redact::masked(text, spans));
+            }
+        };
+        mask(&mut self.timeline.iter_mut().map(|step| &mut step.text));
+        for diagnosis in self.diagnoses.iter_mut().filter(|diagnosis| diagnosis.evidence.len() > 1) {
+            mask(&mut diagnosis.evidence.iter_mut().map(|evidence| &mut evidence.text));
         }
     }
 

@@ -187,7 +187,7 @@ fn headline(catalogue: &Catalogue, log: &str, detail: Detail) -> String {
     let report = incident.judge().report;
     let root = report.root().map(|root| {
         let fix = root.fixes.first().map(|fix| (&fix.summary, &fix.changes));
-        (&root.rule, root.confidence, &root.title, &root.evidence, fix)
+        (&root.rule, root.confidence, &root.title, root.evidence.first(), fix)
     });
     format!("{:?} {root:?}", report.outcome)
 }

@@ -40,7 +40,7 @@ impl<'a> IncidentFacts<'a> {
     pub fn new(inputs: &'a Inputs<'a>, logs: &'a [Log]) -> Self {
         let (mut pasted, mut model_config) = (Vec::new(), None);
         for (index, log) in logs.iter().enumerate() {
-            for (first, text) in &log.ends {
+            for (first, text) in &*log.ends {
                 let text = to_text(text);
                 model_config = model_config.or_else(|| Some((ModelShape::from_config(&text)?, Arc::from(&*text))));
                 for (line, launch) in if inputs.launch.is_none() { launch::find_in(&text) } else { Vec::new() } {

@@ -85,7 +85,10 @@ impl Finding<'_> {
     /// The part of the root's diagnosis that a scan shows.
     pub fn headline(&self, log: &Log) -> Diagnosis {
         let fixes = fix::applicable(self.rule, &self.scope).take(1).map(|computed| computed.fix).collect();
-        Diagnosis { evidence: vec![self.evidence(log)], fixes, ..titled(self.rule, &self.scope, Role::Root) }
+        let mut diagnosis =
+            Diagnosis { evidence: vec![self.evidence(log)], fixes, ..titled(self.rule, &self.scope, Role::Root) };
+        self.quote_more(&mut diagnosis);
+        diagnosis
     }
 
     pub fn diagnosis(&self, log: &Log, role: Role) -> Diagnosis {
@@ -98,6 +101,7 @@ impl Finding<'_> {
         }
         // Advice for a consequence would compete with the advice for its cause.
         if role != Role::Fallout {
+            self.quote_more(&mut diagnosis);
             diagnosis.fixes = correct::fixes(self.rule, &self.scope);
             let members = &self.error_group().members[self.subject.member..];
             let frames = members.iter().map(|member| &member.frames).find(|frames| !frames.is_empty());
@@ -122,6 +126,6 @@ impl Finding<'_> {
         };
         let container = Some(log.container.clone()).filter(|name| !name.is_empty());
         let process = self.error_group().process_name.as_deref().map(str::to_owned);
-        Evidence { source: log.source.clone(), line, text, container, process }
+        Evidence { source: log.source.clone(), line, focus: self.focus(&text), text, container, process }
     }
 }

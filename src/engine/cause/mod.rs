@@ -5,6 +5,7 @@ mod diagnosis;
 mod ending;
 mod finding;
 mod history;
+mod quotation;
 mod recovery;
 mod root;
 mod run;

@@ -5,6 +5,7 @@ mod evaluate;
 mod flags;
 mod in_force;
 mod memory;
+mod nearby;
 mod oom_stage;
 mod scope;
 mod summary;

@@ -17,7 +17,7 @@ use minijinja::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Deployment, flags, if_known};
+use super::{Deployment, flags, if_known, nearby::Reading};
 use crate::{
     deploy::settings::Support,
     engine::{
@@ -25,7 +25,7 @@ use crate::{
         thresholds::{AT_END, FAILED_HEALTH_CHECKS, NEAR_END},
     },
     launch::{Frontend, NimGeneration},
-    logs::parse::Frame,
+    logs::{lists, parse::Frame},
     rules::{
         Derived, Phase, RuleSet, Script,
         names::FUNCTIONS,
@@ -115,10 +115,16 @@ pub struct Scope {
     odd_texts_read: AtomicUsize,
     frame_texts: OnceLock<(String, String)>,
     phase_in_frames: OnceLock<Option<usize>>,
+    pub(super) readings: Mutex<Vec<Reading>>,
 }
 
 pub fn is_users_own(frame: &Frame) -> bool {
-    frame.line.is_some() && !INSTALLED.iter().any(|root| frame.file.contains(root))
+    frame.line.is_some() && !INSTALLED.iter().chain(&*lists::LIBRARY_PATHS).any(|part| frame.file.contains(part))
+}
+
+/// The path without the folder of its Python environment, whose name says nothing of what runs in it.
+fn without_environment(file: &str) -> &str {
+    &file[INSTALLED.iter().filter_map(|root| file.find(root)).min().unwrap_or(0)..]
 }
 
 /// `function (file:line)`, without the path to the installed packages.
@@ -138,9 +144,9 @@ impl Scope {
     }
 
     fn with_locals(context: &Arc<Context>, subject: Option<Subject>, locals: Vec<(&'static str, Value)>) -> Arc<Self> {
-        let (cache, odd_texts_read, frame_texts, phase_in_frames) = Default::default();
+        let (cache, odd_texts_read, frame_texts, phase_in_frames, readings) = Default::default();
         let context = Arc::clone(context);
-        Arc::new(Self { context, subject, locals, cache, odd_texts_read, frame_texts, phase_in_frames })
+        Arc::new(Self { context, subject, locals, cache, odd_texts_read, frame_texts, phase_in_frames, readings })
     }
 
     /// The same scope with one more variable.
@@ -258,7 +264,7 @@ impl Scope {
     pub(super) fn frame_texts(&self) -> &(String, String) {
         self.frame_texts.get_or_init(|| {
             let functions = self.frames().flat_map(|frame| [&frame.function, "\n"]).collect();
-            (functions, self.frames().flat_map(|frame| [&frame.file, "\n"]).collect())
+            (functions, self.frames().flat_map(|frame| [without_environment(&frame.file), "\n"]).collect())
         })
     }
 
@@ -311,6 +317,9 @@ impl Scope {
             }
             "peak" => {
                 Value::from_pairs(self.tally()?.hit?.peak.iter().map(|(name, peak)| (name.as_str(), number(*peak))))
+            }
+            "ranks_seen" => {
+                self.same_rule_hits().flat_map(|(_, hit)| &hit.ranks).copied().sorted().dedup().collect::<Value>()
             }
             "went_on" => run.signs.moved_after(&self.tally()?.latest).into(),
             "lines_after" => self.lines_after()?.into(),
@@ -390,6 +399,7 @@ impl Scope {
                 let own = function.is_for_user.then(|| stated(&user_variable(first))).flatten();
                 own.or_else(|| stated(first)).map_or(0, |statement| statement.times).into()
             }
+            "nearby" => self.nearby(first, second)?,
             "judge_flags" => flags::judge_rejected(first, deployment),
             "repair_flags" => flags::repair_rejected(first, deployment),
             "judge_setting" => flags::judge(first, second, deployment),

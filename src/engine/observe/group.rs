@@ -1,6 +1,7 @@
 //! One distinct error or notable line, however often it was seen.
 
 use std::{
+    collections::BTreeSet,
     hash::{Hash, Hasher},
     sync::Arc,
 };
@@ -51,12 +52,16 @@ pub struct Hit {
     pub groups: Groups,
     pub last: Groups,
     pub peak: Vec<(CompactString, f64)>,
+    /// Each value that its group `rank` has had.
+    pub ranks: BTreeSet<u32>,
 }
 
 impl Hit {
     pub fn new(rule: usize, member: usize, line: usize, length: usize, groups: Groups) -> Self {
         let peak = groups.iter().filter_map(|(name, text)| Some((name.clone(), parse_number(text)?))).collect();
-        Self { rule, member, line, length, covers: false, last: groups.clone(), groups, peak }
+        let ranks =
+            groups.iter().filter(|(name, _)| name == "rank").filter_map(|(_, text)| text.parse().ok()).collect();
+        Self { rule, member, line, length, covers: false, last: groups.clone(), groups, peak, ranks }
     }
 
     pub fn group(&self, name: &str) -> Option<&str> {
@@ -65,6 +70,7 @@ impl Hit {
 
     pub fn absorb(&mut self, later: &Self) {
         self.last.clone_from(&later.last);
+        self.ranks.extend(later.ranks.iter().take(MOST_PROCESSES.saturating_sub(self.ranks.len())));
         for (name, value) in &later.peak {
             match self.peak.iter_mut().find(|(known, _)| known == name) {
                 Some((_, peak)) => *peak = peak.max(*value),

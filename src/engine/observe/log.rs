@@ -5,6 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use super::{
     ChainMember, ErrorGroup, Hit, Ordinal, Run,
     ends::HeadAndTail,
+    kept::KeptText,
     positions::Positions,
     process::{LineInfo, ProcessInfo},
     retention,
@@ -37,7 +38,7 @@ pub struct Log {
     pub lines: u64,
     pub time: Option<jiff::Timestamp>,
     /// The whole text, or else its head and tail, each with its first line.
-    pub ends: Vec<(Ordinal, Vec<u8>)>,
+    pub ends: Arc<[(Ordinal, Vec<u8>)]>,
     /// The number of the current block among those of all streams.
     pub(super) block: u64,
     /// The first lines of the latest runs that looked failed when a restart ended them.
@@ -274,7 +275,11 @@ impl Log {
 
     pub(super) fn close(&mut self) {
         self.run().end = self.end();
-        self.ends = std::mem::take(&mut self.head_and_tail).parts(self.lines);
+        self.ends = std::mem::take(&mut self.head_and_tail).parts(self.lines).into();
+        if self.runs.iter().any(|run| !run.error_groups.is_empty()) {
+            let text = Arc::new(KeptText::new(&self.ends, &self.positions));
+            self.runs.iter_mut().for_each(|run| run.text = Arc::clone(&text));
+        }
     }
 
     /// Forgets what followed the run that began at `start`, if that run was kept.

@@ -5,6 +5,7 @@ mod container_state_tests;
 mod ends;
 mod facts;
 mod group;
+mod kept;
 mod log;
 mod positions;
 mod process;

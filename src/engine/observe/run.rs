@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     ErrorGroup, Facts, Ordinal, Shutdown, ShutdownRelation, Signs,
+    kept::KeptText,
     process::{LineInfo, ProcessPhases},
     retention,
     signs::push_latest,
@@ -23,6 +24,8 @@ pub struct Run {
     pub facts: Facts,
     pub error_groups: Vec<Arc<ErrorGroup>>,
     pub dropped_error_groups: u64,
+    /// Empty until the log is closed.
+    pub text: Arc<KeptText>,
     pub counts: Vec<u64>,
     pub phase: Option<usize>,
     pub signs: Signs,

@@ -5,18 +5,20 @@ use std::borrow::Cow;
 /// Set by `engine::context::Scope` or by its callers, and MiniJinja's three functions. Users' files may name
 /// any fact or value in `rules/`, so one that is removed from there goes in rules/tables/retired-names.toml.
 pub const VARIABLES: &str = "message detail exception frame code user_frame level count processes process last peak \
+    ranks_seen \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
     was_ready is_starting silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
     launch_is_wrapped launch_memory earlier_engines published_ports newest_version range dict namespace";
 
-pub const FUNCTIONS: [&str; 10] = [
+pub const FUNCTIONS: [&str; 11] = [
     "setting",
     "given",
     "version_is",
     "supports",
     "in_frames",
     "seen",
+    "nearby",
     "times",
     "judge_flags",
     "repair_flags",

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
+use compact_str::CompactString;
 use minijinja::{Environment, Error, ErrorKind, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -69,6 +70,11 @@ fn compiled(pattern: &str) -> Result<Arc<Search>, Error> {
         known.insert(pattern.to_owned(), Arc::clone(&new));
     }
     Ok(new)
+}
+
+/// As the filter `find`; a pattern that does not compile finds nothing.
+pub fn first_group(pattern: &str, text: &str) -> Option<CompactString> {
+    compiled(pattern).ok()?.first_group(text.as_bytes())
 }
 
 fn find(text: &Value, pattern: &str) -> Result<Value, Error> {

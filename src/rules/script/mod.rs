@@ -4,6 +4,7 @@ mod filters;
 #[cfg(test)]
 mod tests;
 
+pub use filters::first_group;
 use std::{borrow::Cow, sync::LazyLock};
 
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, value::ValueKind};
@@ -155,7 +156,7 @@ pub fn check(script: &Script) -> Result<(), String> {
             {
                 return Err(format!("there is no test `{name}`"));
             }
-            [Word("find" | "find_all"), call @ ..] => {
+            [Word("find" | "find_all" | "nearby"), call @ ..] => {
                 let parsed = regex_syntax::ast::parse::Parser::new().parse(&argument(call).unwrap_or_default());
                 parsed.map_err(|error| format!("pattern `{}`: {}", error.pattern(), error.kind()))?;
             }

@@ -99,7 +99,7 @@ impl SummaryPage {
         self.labelled("models", &words::names(&cause.models, verbose, name));
         let (indent, example) = (self.indent.clone(), &cause.example);
         self.page.line(format!("{indent}{} {}:{}", self.page.dim("example:"), one_line(&example.source), example.line));
-        let text = one_line(&shorten(&example.text, self.text_width.saturating_sub(4)));
+        let text = one_line(&example.excerpt(self.text_width.saturating_sub(4)));
         self.page.line(format!("{indent}  {} {text}", self.page.dim("|")));
         // For an unrecognised error, a fix without changes only says to read the traceback.
         if let Some(fix) = cause.fix.as_ref().filter(|fix| verbose || !cause.unrecognised || !fix.changes.is_empty()) {

@@ -5,7 +5,7 @@ use crate::{
     cli::scan::summary::{CauseSummary, ScanSummary},
     report::{
         markdown::text::{code, disarm, prose},
-        words::{counted, shorten},
+        words::counted,
     },
 };
 
@@ -64,10 +64,7 @@ fn details(cause: &CauseSummary, verbose: bool) -> String {
         ("outcomes", words::outcomes(&cause.seen)),
         ("versions", words::names(&cause.versions, verbose, code)),
         ("models", words::names(&cause.models, verbose, code)),
-        (
-            "example",
-            format!("{}: {}", code(&cause.example.place()), code(&shorten(&cause.example.text, LONGEST_EXAMPLE))),
-        ),
+        ("example", format!("{}: {}", code(&cause.example.place()), code(&cause.example.excerpt(LONGEST_EXAMPLE)))),
         (&words::fix_label(cause), fix.collect()),
     ] {
         lines.extend((!text.is_empty()).then(|| format!("- {label}: {text}")));
