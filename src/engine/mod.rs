@@ -18,4 +18,5 @@ pub mod observe;
 mod solved;
 mod thread;
 pub mod thresholds;
+mod trend;
 mod wording;

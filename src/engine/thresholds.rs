@@ -37,6 +37,11 @@ pub const UNTIMED_VERBATIM_REPEATS: u64 = 20;
 /// One failed health check is routine; Docker and Kubernetes act on the third in a row.
 pub const FAILED_HEALTH_CHECKS: u64 = 3;
 
+/// A queue that lasts this long is a standing one, and not a burst.
+pub const STANDING_QUEUE_SECONDS: i64 = 120;
+/// Samples that are further apart than this are not of one queue.
+pub const LONGEST_SAMPLE_GAP: i64 = 300;
+
 /// `--follow` judges a log that has been quiet this long, and a busy one at the second interval.
 pub const FOLLOW_QUIET: Duration = Duration::from_secs(1);
 pub const FOLLOW_BUSY: Duration = Duration::from_secs(2);

@@ -12,9 +12,11 @@ pub mod placeholder;
 pub mod quoting;
 pub mod redact;
 mod sanitize;
+mod series;
 pub mod words;
 
 pub use fit::{Fit, FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay};
 pub use model::*;
 pub use sanitize::clean;
+pub use series::{Point, Series};
 pub use words::thousands;

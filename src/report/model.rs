@@ -39,6 +39,9 @@ pub struct Report {
     /// How each error and notable line was classified, in the log's order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Step>,
+    /// How the load or the training moved over the run that decided the outcome.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub series: Vec<super::Series>,
     /// From `vdiag check`: the launch with the first fix of every diagnosis applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<EditedLaunch>,

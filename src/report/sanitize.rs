@@ -117,6 +117,7 @@ impl Report {
         let named = [stack, version, vllm_version, model, gpu];
         named.into_iter().flatten().chain([&mut self.summary]).for_each(|text| visit(text, MAX_TITLE));
         visit_all(self.notes.iter_mut().chain([&mut self.source]), visit);
+        visit_all(self.series.iter_mut().flat_map(|one| [&mut one.name, &mut one.engine, &mut one.source]), visit);
         for step in &mut self.timeline {
             visit(&mut step.text, MAX_STEP);
             visit(&mut step.source, MAX_TEXT);

@@ -3,6 +3,7 @@
 mod file;
 mod literals;
 mod matcher;
+mod metrics;
 mod migration;
 pub mod script;
 mod search;
@@ -17,6 +18,7 @@ use std::{
 pub use file::*;
 use matcher::Matcher;
 pub use matcher::{Groups, Match, Matches, Owner, PatternScope};
+pub use metrics::{MISSING, MetricReader, MetricSet, Reading, Values, number};
 use rustc_hash::FxHashMap;
 
 pub fn builtin_files() -> Vec<RuleFile> {
@@ -36,6 +38,7 @@ pub(crate) struct RuleSet {
     pub markers: Vec<Marker>,
     pub phases: Vec<Phase>,
     pub counters: Vec<Counter>,
+    pub metrics: MetricSet,
     pub prefer: FxHashMap<String, Vec<String>>,
     pub lasting: Vec<String>,
     pub matcher: Matcher,
@@ -89,7 +92,7 @@ impl RuleSet {
         let mut index_of = FxHashMap::default();
         let (mut remedies, mut values, mut prefer) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (mut facts, mut markers, mut phases, mut counters) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut lasting, mut source_files) = (Vec::new(), Vec::new());
+        let (mut lasting, mut source_files, mut metrics) = (Vec::new(), Vec::new(), Vec::new());
         let base_files = base.len();
         for (index, file) in base.into_iter().chain(of_user).enumerate() {
             let is_users = index >= base_files;
@@ -114,6 +117,7 @@ impl RuleSet {
             facts.extend(file.facts.into_iter().map(|fact| Fact { is_users, ..fact }));
             markers.extend(file.markers);
             phases.extend(file.phases);
+            metrics.extend(file.metrics.into_iter().map(|metric| metric.value));
             source_files.push(file.source_file);
         }
 
@@ -142,6 +146,9 @@ impl RuleSet {
             .map(|(index, rule)| (rule.on, index))
             .collect();
         by_priority.sort_by_key(|&(_, index)| (std::cmp::Reverse(rules[index].priority), rules[index].role));
+        let counter_named =
+            |name: &str| counters.iter().rposition(|one| one.name == name || one.name == user_variable(name));
+        let metrics = MetricSet::new(metrics, counter_named);
         Self {
             rules,
             by_priority,
@@ -151,6 +158,7 @@ impl RuleSet {
             markers,
             phases,
             counters,
+            metrics,
             prefer,
             lasting,
             matcher,

@@ -24,6 +24,7 @@ use crate::{
     engine::{
         context::{Context, Scope},
         observe::{Facts, Log, Rotations, Run},
+        trend,
     },
     launch::Launch,
     report::{Confidence, Outcome, Report, Role, SCHEMA},
@@ -103,6 +104,8 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
         report.diagnoses = diagnoses(main, &histories);
         let steps = |history| timeline::steps(History::verdict(history), std::ptr::eq(history, main));
         report.timeline = histories.iter().flat_map(steps).collect();
+        let runs = std::iter::once(main).chain(histories.iter().filter(|other| !std::ptr::eq(*other, main)));
+        report.series = trend::series(&catalogue.0, runs.map(History::verdict).map(|one| (one.log, &*one.run)));
         report.notes = history::notes(main, &histories, rotations);
     }
     if let (Some(root), Some(RootRank::SeemedSurvived)) = (report.diagnoses.first_mut(), verdict.root_rank())

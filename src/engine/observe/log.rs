@@ -1,6 +1,6 @@
 //! Sorts one stream's events into runs.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use super::{
     ChainMember, ErrorGroup, Hit, Ordinal, Run,
@@ -9,6 +9,7 @@ use super::{
     positions::Positions,
     process::{LineInfo, ProcessInfo},
     retention,
+    series::Lines,
 };
 use crate::{
     engine::thresholds::ANNOUNCEMENT_REACH,
@@ -43,6 +44,8 @@ pub struct Log {
     pub(super) block: u64,
     /// The first lines of the latest runs that looked failed when a restart ended them.
     pub(super) failed_runs: VecDeque<Ordinal>,
+    /// The first line of the current block.
+    block_start: Ordinal,
     positions: Positions,
     head_and_tail: HeadAndTail,
     /// A line that opens a new run, held back until the old run's tracebacks are closed.
@@ -104,12 +107,21 @@ impl Log {
     }
 
     pub(super) fn begin_block(&mut self, block: Block<'_>) {
+        self.block_start = self.end() + 1;
         self.positions.note(self.lines + 1, block);
     }
 
     pub(super) fn end_block(&mut self, block: Block<'_>) {
         self.head_and_tail.push(block.text);
         self.time = block.time.or(self.time);
+    }
+
+    /// Takes the samples among some lines of the current block, before their counts are added.
+    pub(super) fn add_samples(&mut self, rule_set: &RuleSet, block: Block<'_>, range: Range<usize>) {
+        let first = self.block_start;
+        let Run { series, counts, phase, .. } = self.run();
+        let is_serving = phase.is_some_and(|phase| rule_set.serves_requests(phase));
+        series.read(rule_set, Lines { block, range, first, counts, is_serving });
     }
 
     pub(super) fn add_counts(&mut self, more: impl IntoIterator<Item = u64>) {

@@ -12,6 +12,7 @@ mod process;
 mod retention;
 mod rotation;
 mod run;
+pub mod series;
 mod shutdown;
 mod signs;
 mod stream;
@@ -88,6 +89,8 @@ impl Observations {
     pub fn finish(mut self, rule_set: &RuleSet) -> (Vec<Log>, DroppedLogs) {
         self.close_extra_stream(rule_set);
         let open = self.streams.into_iter().map(|stream| stream.finish(rule_set));
-        (open.chain(self.closed.logs).collect(), self.closed.left_out)
+        let mut logs: Vec<Log> = open.chain(self.closed.logs).collect();
+        series::gather_scrapes(rule_set, &mut logs);
+        (logs, self.closed.left_out)
     }
 }

@@ -7,6 +7,7 @@ use super::{
     kept::KeptText,
     process::{LineInfo, ProcessPhases},
     retention,
+    series::RunSeries,
     signs::push_latest,
 };
 use crate::{
@@ -27,6 +28,7 @@ pub struct Run {
     /// Empty until the log is closed.
     pub text: Arc<KeptText>,
     pub counts: Vec<u64>,
+    pub series: RunSeries,
     pub phase: Option<usize>,
     pub signs: Signs,
     pub shutdown: Option<Shutdown>,
@@ -155,7 +157,14 @@ impl Run {
         let mut facts = self.facts_since_shutdown.clone();
         facts.fill_from(rule_set, &self.facts, |name| rule_set.lasting.iter().any(|lasting| lasting == name));
         let error_groups = self.error_groups.iter().filter(|group| group.first >= first).cloned().collect();
-        Some(Self { facts, error_groups, counts: Vec::new(), phase: None, ..self.clone() })
+        Some(Self {
+            facts,
+            error_groups,
+            counts: Vec::new(),
+            series: RunSeries::default(),
+            phase: None,
+            ..self.clone()
+        })
     }
 
     /// Updates the state for a line that the marker `index` matched.

@@ -54,6 +54,7 @@ impl Stream {
             let end = memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length);
             self.parse(rule_set, &to_text(&text[at..end]));
             if self.log.is_at_boundary() {
+                self.log.add_samples(rule_set, block, counted..at);
                 self.log.add_counts(rule_set.count(&text[counted..at]));
                 counted = at;
                 self.close_tracebacks(rule_set);
@@ -61,6 +62,7 @@ impl Stream {
             }
             at = end + 1;
         }
+        self.log.add_samples(rule_set, block, counted..text.len());
         self.log.add_counts(rule_set.count(&text[counted..]));
         self.log.end_block(block);
     }

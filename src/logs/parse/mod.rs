@@ -44,6 +44,12 @@ pub fn split_prefix(line: &str) -> (bool, &str) {
     (!head.is_bare(), message)
 }
 
+/// What the prefixes of a line state, and its message.
+pub fn prefix_of<'a>(fields: Option<&'a RecordFields>, line: &'a str) -> (Prefix<'a>, &'a str) {
+    let (head, message) = prefix::peel(fields, line);
+    (head.prefix, message)
+}
+
 const MAX_OPEN: usize = 256;
 /// An unfinished traceback is closed after this many lines of other processes.
 const MAX_GAP: u64 = 200;

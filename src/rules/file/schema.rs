@@ -5,8 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Expression, Kind, List, Located, Pairs, Pattern, Priority, RuleError, RuleRole, Script, SourceFile, Template,
-    TypedScript, lazy::Lazy, user_variable,
+    Expression, Kind, List, Located, Metric, Pairs, Pattern, Priority, RuleError, RuleRole, Script, SourceFile,
+    Template, TypedScript, lazy::Lazy, user_variable,
 };
 
 /// A file of vdiag rules.
@@ -35,6 +35,8 @@ pub struct RuleFile {
     pub phases: Vec<Phase>,
     #[serde(default, rename = "counter")]
     pub counters: Vec<Located<Counter>>,
+    #[serde(default, rename = "metric")]
+    pub metrics: Vec<Located<Metric>>,
     /// For a fact, its values in order of precedence.
     #[serde(default)]
     pub prefer: BTreeMap<String, Vec<String>>,
@@ -139,6 +141,8 @@ pub enum Trigger {
     Launch,
     /// A symptom that a pasted thread reports in prose.
     Statement,
+    /// What each engine's or rank's series show, as the variable `series`.
+    Series,
 }
 
 /// The default is high; medium for a symptom; low for a wrapper and with `on = "error"`.

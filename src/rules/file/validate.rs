@@ -64,6 +64,11 @@ pub fn check(built_in: &[RuleFile], added: &[RuleFile]) -> Mistakes {
             checker.owner = "[[marker]]";
             checker.refuse(phase.offset, missing(phase, "a phase", defined.phases.iter().copied()));
         }
+        for metric in &file.metrics {
+            checker.owner = "[[metric]]";
+            let counters = || built_in.iter().chain(added).flat_map(|file| &file.counters);
+            checker.refuse(metric.offset, metric.mistake(|name| counters().any(|counter| counter.name == name)));
+        }
         for counter in &file.counters {
             checker.owner = &counter.name;
             let is_part_of_line = !counter.text.is_empty() && !counter.text.contains('\n');
