@@ -17,7 +17,8 @@ mod rules;
 pub use engine::incident::{Incident, ReadError};
 pub use engine::load::Catalogue;
 pub use report::{
-    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fit, FitHost, FitSetup, FitShare,
-    FitStep, FitVerdict, FitWay, Fix, FurtherFix, Hunk, MemoryShare, Outcome, Point, Report, Role, Series, Step,
+    Applicability, Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fit, FitHost,
+    FitSetup, FitShare, FitStep, FitVerdict, FitWay, Fix, FurtherFix, Hunk, MemoryShare, Outcome, Point, Report, Role,
+    Series, Step,
 };
 pub use rules::RuleError;

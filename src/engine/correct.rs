@@ -9,7 +9,7 @@ use crate::{
         fix::{self, Computed, is_made_since},
     },
     launch::{self, Edit, Editor, Launch},
-    report::{Correction, Fix, FurtherFix},
+    report::{Applicability, Correction, Fix, FurtherFix},
     rules::Rule,
 };
 
@@ -50,6 +50,15 @@ fn correct(fix: &mut Fix, edits: &[Edit], deployment: &Deployment) {
     let edited = editor.finish();
     let mut correction = edited.correction();
     correction.further = further;
+    for further in &correction.further {
+        // What only gathers evidence does not become a cure.
+        if fix.applicability != Applicability::Diagnostic || further.applicability == Applicability::Manual {
+            fix.applicability = fix.applicability.and(further.applicability);
+        }
+    }
+    if !left.is_empty() || !correction.blanks.is_empty() {
+        fix.applicability = Applicability::Manual;
+    }
     if !left.is_empty() {
         let left = left.join("; ");
         correction.notes.push(format!("the next start will still fail until you fix this by hand: {left}."));
@@ -82,7 +91,12 @@ fn fix_other_failures(
             };
             if editor.make_all(&failure.edits, failure.dialect, Some(engine)).is_some() {
                 let (rule, title) = (failure.diagnosis.rule.clone(), failure.diagnosis.title.clone());
-                further.push(FurtherFix { rule, title, changes: fix.changes.clone() });
+                further.push(FurtherFix {
+                    rule,
+                    title,
+                    changes: fix.changes.clone(),
+                    applicability: fix.applicability,
+                });
             }
         }
         if further.len() == fixed_before {

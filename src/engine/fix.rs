@@ -6,8 +6,10 @@ use std::sync::Arc;
 use crate::{
     deploy::settings::{self, Support},
     engine::{
+        applicability,
         context::{Deployment, InForce, Scope, Unmet, if_known},
         solved::{self, Solution},
+        verify,
     },
     launch::{self, Edit},
     report::{self, Change, words::summary_of},
@@ -108,14 +110,15 @@ fn of_solution(Solution { mut edits, summary, mut sentences }: Solution, deploym
     let changes: Vec<_> = spelling.changes.into_iter().map(|spelled| change_of(spelled, &edits, deployment)).collect();
     sentences.extend(spelling.notes.into_iter().filter(|note| !note.is_empty()));
     let summary = summary.unwrap_or_else(|| summary_of(&changes));
-    let fix = report::Fix { summary, tradeoff: sentences.join(" "), changes, ..report::Fix::default() };
+    let mut fix = report::Fix { summary, tradeoff: sentences.join(" "), changes, ..report::Fix::default() };
+    fix.applicability = applicability::of_fix(&fix, None, deployment);
     Some(Computed { fix, edits })
 }
 
 /// The fixes of `rule` that apply, best first, no two alike.
 pub fn compute(rule: &Rule, scope: &Arc<Scope>) -> Vec<Computed> {
     let mut computed: Vec<Computed> = Vec::new();
-    for next in applicable(rule, scope) {
+    for mut next in applicable(rule, scope) {
         let repeats = |earlier: &Computed| {
             earlier.fix.changes == next.fix.changes
                 && (!next.fix.changes.is_empty() || earlier.fix.summary == next.fix.summary)
@@ -123,6 +126,7 @@ pub fn compute(rule: &Rule, scope: &Arc<Scope>) -> Vec<Computed> {
         if computed.iter().any(repeats) {
             log::debug!("{scope}: {}: that fix is not shown: it repeats an earlier one", rule.id);
         } else {
+            next.fix.verify = next.fix.verify.take().or_else(|| verify::by_default(&next.fix, rule, scope));
             computed.push(next);
         }
     }
@@ -162,7 +166,10 @@ fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Com
     }
     let mut sentences = filled(written.key(|fix| &fix.tradeoff)).collect::<Result<Vec<_>, _>>()?;
     sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(in_image).filter(|note| !note.is_empty()));
-    let fix = report::Fix { summary, tradeoff: sentences.join(" "), changes, command, ..report::Fix::default() };
+    let (tradeoff, verify) = (sentences.join(" "), filled(written.key(|fix| &fix.verify)).next().transpose()?);
+    let mut fix = report::Fix { summary, tradeoff, changes, verify, command, ..report::Fix::default() };
+    let stated = written.own.applicability.or_else(|| written.remedy?.applicability);
+    fix.applicability = applicability::of_fix(&fix, stated, deployment);
     Ok(Computed { fix, edits })
 }
 

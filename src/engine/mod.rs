@@ -1,9 +1,10 @@
 //! Observes logs, judges what failed first, and advises. Streaming only collects; the judgement is a
 //! pure function of what was collected.
 //!
-//! Each part imports only those before it: `load`, `thresholds`, `observe`, `context`, `solved`, `fix`, `wording`,
-//! `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
+//! Each part imports only those before it: `load`, `thresholds`, `observe`, `context`, `solved`, `applicability`,
+//! `verify`, `fix`, `wording`, `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
 
+mod applicability;
 pub mod catalogue;
 pub mod cause;
 pub mod check;
@@ -19,4 +20,5 @@ mod solved;
 mod thread;
 pub mod thresholds;
 mod trend;
+mod verify;
 mod wording;

@@ -1,8 +1,10 @@
 //! Prints a change as its launcher writes it: a flag, a YAML key, a Python keyword or a variable.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
-use super::{Change, Fix, placeholder, quoting::shell_word, redact::MASK};
+use super::{Change, Fix, FurtherFix, placeholder, quoting::shell_word, redact::MASK, words::joined};
 
 /// Compose's keys, which look like Python keywords.
 const COMPOSE_KEYS: [&str; 6] = ["shm_size", "ipc", "mem_limit", "ulimits", "user", "runtime"];
@@ -75,15 +77,41 @@ impl Change {
     }
 }
 
+/// A diff of nothing but `- --flag` would read as a bullet that says to add the flag, so it is put in words.
+fn only_removes(changes: &[Change]) -> bool {
+    !changes.is_empty() && changes.iter().all(|change| change.to.is_none())
+}
+
 impl Fix {
     /// The lines of its diff. Packages are left out if the fix's command installs them.
     pub(crate) fn diff(&self) -> impl Iterator<Item = (char, String)> {
-        self.changes.iter().filter(|change| !change.package || self.command.is_none()).flat_map(Change::diff)
+        let is_shown = |change: &&Change| (!change.package || self.command.is_none()) && !only_removes(&self.changes);
+        self.changes.iter().filter(is_shown).flat_map(Change::diff)
     }
 
-    /// The summary, or nothing if it only repeats the diff.
-    pub(crate) fn own_summary(&self) -> &str {
-        if self.summary == summary_of(&self.changes) { "" } else { &self.summary }
+    /// What is said above the diff: nothing if the summary only repeats it.
+    pub(crate) fn own_summary(&self) -> Cow<'_, str> {
+        let in_words = summary_of(&self.changes);
+        match (only_removes(&self.changes), self.summary == in_words) {
+            (true, false) => joined(&[self.summary.clone(), in_words], " ").into(),
+            (false, true) => "".into(),
+            _ => self.summary.as_str().into(),
+        }
+    }
+}
+
+impl FurtherFix {
+    /// The title and, if there is no diff, the changes.
+    pub(crate) fn heading(&self) -> String {
+        if only_removes(&self.changes) {
+            format!("{}. {}", self.title, summary_of(&self.changes))
+        } else {
+            self.title.clone()
+        }
+    }
+
+    pub(crate) fn diff(&self) -> impl Iterator<Item = (char, String)> {
+        self.changes.iter().filter(|_| !only_removes(&self.changes)).flat_map(Change::diff)
     }
 }
 

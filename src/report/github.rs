@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use super::{
-    Change, Diagnosis, Fix, Outcome, Report, Role,
+    Diagnosis, Fix, Outcome, Report, Role,
     human::{self, Style},
     markdown::text::disarm,
     words::shorten,
@@ -110,11 +110,13 @@ impl<'a> Annotator<'a> {
 
 fn fix_lines(fix: &Fix) -> Vec<String> {
     let signed = |(sign, text)| format!("{sign} {text}");
-    let mut lines = vec![format!("fix: {}", fix.summary)];
+    let summary = Some(fix.own_summary()).filter(|own| !own.is_empty()).unwrap_or(fix.summary.as_str().into());
+    let mut lines = vec![format!("fix: {summary} [{}]", fix.applicability.as_str())];
     lines.extend(fix.diff().map(signed).chain(fix.command.clone()));
+    lines.extend(fix.verify.iter().map(|verify| format!("verify: {verify}")));
     for further in fix.correction.iter().flat_map(|correction| &correction.further) {
-        lines.push(format!("also needed: {}", further.title));
-        lines.extend(further.changes.iter().flat_map(Change::diff).map(signed));
+        lines.push(format!("also needed: {}", further.heading()));
+        lines.extend(further.diff().map(signed));
     }
     lines
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{
-    Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Fix, Hunk, Outcome, Report, Role,
+    Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Fix, Hunk, Outcome, Report, Role,
     words::{counted, joined, shorten},
 };
 
@@ -93,8 +93,8 @@ impl Page {
         }
         self.gap();
         for further in &correction.further {
-            self.labelled("also needed:", Color::Cyan, &further.title);
-            further.changes.iter().flat_map(Change::diff).for_each(|(sign, text)| self.signed("  ", sign, &text));
+            self.labelled("also needed:", Color::Cyan, &further.heading());
+            further.diff().for_each(|(sign, text)| self.signed("  ", sign, &text));
         }
         for note in &correction.notes {
             self.labelled("note:", Color::Blue, note);
@@ -190,6 +190,9 @@ impl TerminalWriter<'_> {
         let shown = if self.page.style.verbose { usize::MAX } else { FIXES_SHOWN };
         for (index, fix) in diagnosis.fixes.iter().take(shown).enumerate() {
             self.fix(if index == 0 { first_label } else { "or:" }, fix);
+            if let Some(verify) = fix.verify.as_ref().filter(|_| index == 0 || self.page.style.verbose) {
+                self.page.wrapped("  ", "  ", &format!("{} {verify}", self.page.dim("verify:")));
+            }
         }
         if let Some(more) = diagnosis.fixes.len().checked_sub(shown).filter(|&more| more > 0) {
             self.page.line(self.page.dim(&format!("(-v shows {more} more)")));
@@ -235,7 +238,8 @@ impl TerminalWriter<'_> {
     }
 
     fn fix(&mut self, label: &str, fix: &Fix) {
-        self.page.labelled(label, Color::Cyan, fix.own_summary());
+        let applicability = self.page.dim(&format!("[{}]", fix.applicability.as_str()));
+        self.page.labelled(label, Color::Cyan, &joined(&[fix.own_summary().into_owned(), applicability], " "));
         fix.diff().for_each(|(sign, text)| self.page.signed("  ", sign, &text));
         for (index, line) in fix.command.iter().flat_map(|command| command.lines()).enumerate() {
             let prompt = match index {
@@ -257,7 +261,7 @@ impl TerminalWriter<'_> {
             self.headline("also", color_of(report.outcome), other, "");
             self.body("fix:", other);
         }
-        self.list("caused:", Role::Fallout);
+        self.list("follow-on errors:", Role::Fallout);
         self.list("earlier:", Role::Earlier);
         let warnings: Vec<&Diagnosis> = report.warnings().collect();
         // The user of `vdiag check` asked for the warnings.

@@ -237,6 +237,12 @@ pub struct Fix {
     pub tradeoff: String,
     /// Empty if the fix is not a change of settings.
     pub changes: Vec<Change>,
+    /// What it asks of the user, the further changes of its corrected launch included.
+    #[serde(default)]
+    pub applicability: Applicability,
+    /// What the next run prints if it worked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
     /// A shell command to run; whatever it takes from the log is quoted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -249,6 +255,36 @@ pub struct Fix {
     /// Why the changes could not be made in the user's launch, where the reason is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_applied: Option<String>,
+}
+
+/// Whether a fix can be applied without a person.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Applicability {
+    /// Nothing is lost.
+    Safe,
+    /// It costs capacity or speed.
+    Tradeoff,
+    /// It needs a person: it has a blank, installs, deletes or stops something, trusts code, or changes the model's
+    /// output, an address or who has access. So does a fix of which too little is known.
+    #[default]
+    Manual,
+    /// It only gathers evidence.
+    Diagnostic,
 }
 
 /// One setting to change, or one package to install.
@@ -342,6 +378,8 @@ pub struct FurtherFix {
     pub rule: String,
     pub title: String,
     pub changes: Vec<Change>,
+    #[serde(default)]
+    pub applicability: Applicability,
 }
 
 #[derive(Clone)]
@@ -388,6 +426,23 @@ impl Outcome {
     #[must_use]
     pub fn as_str(self) -> &'static str {
         self.into()
+    }
+}
+
+impl Applicability {
+    /// As in the JSON report.
+    #[must_use]
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    /// That of two changes made together. Gathering evidence beside a cure costs speed.
+    pub(crate) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Manual, _) | (_, Self::Manual) => Self::Manual,
+            _ => Self::Tradeoff,
+        }
     }
 }
 

@@ -136,7 +136,7 @@ impl Diagnosis {
             visit_all([&mut evidence.text, &mut evidence.source], visit);
         }
         for fix in &mut self.fixes {
-            visit_all(fix.command.iter_mut().chain(&mut fix.not_applied), visit);
+            visit_all(fix.command.iter_mut().chain(&mut fix.not_applied).chain(&mut fix.verify), visit);
             visit_all([&mut fix.summary, &mut fix.tradeoff], visit);
             fix.changes.iter_mut().for_each(|change| change.each_text(visit));
             fix.correction.iter_mut().for_each(|correction| correction.each_text(visit));

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use super::Problem;
 use crate::{
-    report::{Diagnosis, Fix, Role, words::summary_of},
+    report::{Applicability, Diagnosis, Fix, Role, words::summary_of},
     rules::Template,
 };
 
@@ -84,7 +84,9 @@ fn merged(title: String, closing: Option<String>, findings: &[Diagnosis]) -> Dia
         texts.join(" ")
     };
     let summary = if changes.is_empty() { joined(|fix| &fix.summary) } else { summary_of(&changes) };
-    let fix = Fix { summary, tradeoff: joined(|fix| &fix.tradeoff), changes, ..Fix::default() };
+    let applicability = fixes.iter().map(|fix| fix.applicability).reduce(Applicability::and).unwrap_or_default();
+    let verify = fixes.iter().find_map(|fix| fix.verify.clone());
+    let fix = Fix { summary, tradeoff: joined(|fix| &fix.tradeoff), changes, applicability, verify, ..Fix::default() };
     let fixes = if fixes.is_empty() { Vec::new() } else { vec![fix] };
     Diagnosis { title, explanation, evidence, fixes, count: 1, ..findings[0].clone() }
 }

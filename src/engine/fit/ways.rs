@@ -3,8 +3,9 @@
 use super::{Question, figures::gib, question::edits};
 use crate::{
     deploy::memory::{Adjustment, Plan},
+    engine::applicability,
     launch::{Edit, Spelled, spell},
-    report::{Change, FitStep, FitWay, clean, words::summary_of},
+    report::{Applicability, Change, FitStep, FitWay, clean, words::summary_of},
 };
 
 pub fn of(question: &Question) -> Vec<FitWay> {
@@ -30,8 +31,15 @@ fn way(question: &Question, plan: &Plan) -> FitWay {
     });
     let all_edits: Vec<Edit> = plan.steps.iter().flat_map(|step| edits(step.adjustment, scenario)).collect();
     let keeps_checkpoint = plan.steps.iter().all(|step| step.adjustment != Adjustment::FourBitCheckpoint);
+    let steps: Vec<FitStep> = steps.collect();
+    let applicability = if keeps_checkpoint && !plan.needs_more_gpus {
+        applicability::of_changes(steps.iter().flat_map(|step| &step.changes))
+    } else {
+        Applicability::Manual
+    };
     FitWay {
-        steps: steps.collect(),
+        steps,
+        applicability,
         needs_more_gpus: plan.needs_more_gpus,
         spare_gib: plan.result.budget().margin.map(|margin| gib(margin.spare)),
         launch: keeps_checkpoint.then(|| question.launch_with(&all_edits)).flatten(),

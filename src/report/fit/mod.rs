@@ -7,7 +7,7 @@ mod words;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, EditedLaunch};
+use super::{Applicability, Change, EditedLaunch};
 
 /// Whether the model fits. Sizes are for each GPU. A figure that the inputs do not determine is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +89,8 @@ pub struct FitWay {
     pub steps: Vec<FitStep>,
     /// It takes more GPUs than were given.
     pub needs_more_gpus: bool,
+    #[serde(default)]
+    pub applicability: Applicability,
     /// What is left on each GPU afterwards.
     pub spare_gib: Option<f64>,
     /// The launch with the changes made. Null if it needs another checkpoint, or cannot be edited.

@@ -80,7 +80,7 @@ pub fn way_title(fit: &Fit, way: &FitWay, index: usize) -> (&'static str, String
         (_, Some(after)) => format!("leaves {after:.1} GiB to spare"),
         _ => String::new(),
     };
-    (label, sum)
+    (label, format!("{sum} [{}]", way.applicability.as_str()).trim_start().to_owned())
 }
 
 /// What a step gains and costs.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use text::{block, code, prose};
 
 use super::words::{joined, shorten};
-use super::{Change, Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role};
+use super::{Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role};
 
 /// A report must fit in one comment, and GitHub refuses a longer one.
 const MAX_PAGE: usize = 65_000;
@@ -43,7 +43,7 @@ fn parts(report: &Report) -> Vec<String> {
         None => vec![format!("## {label}: {}", one_line(&report.summary)), joined(&about, " · ")],
     };
     parts.extend(roots.flat_map(|other| diagnosis(report, "### also", other, &[])));
-    parts.push(list(report, "It caused", Role::Fallout));
+    parts.push(list(report, "Follow-on errors", Role::Fallout));
     parts.push(list(report, "Earlier runs", Role::Earlier));
     for warning in report.warnings() {
         if report.root().is_none() || report.correction.is_some() {
@@ -115,10 +115,14 @@ fn list(report: &Report, title: &str, role: Role) -> String {
 fn fix(label: &str, fix: &Fix) -> String {
     let command = fix.command.as_deref().unwrap_or_default();
     let parts = [
-        format!("**{label}:** {}", prose(fix.own_summary())).trim_end().to_owned(),
+        joined(
+            &[format!("**{label}:**"), prose(&fix.own_summary()), format!("_({})_", fix.applicability.as_str())],
+            " ",
+        ),
         diff_block(fix.diff()),
         block(if command.starts_with(">>> ") { "pycon" } else { "shell" }, command),
         prose(&fix.tradeoff),
+        fix.verify.as_deref().map(|verify| format!("_Verify:_ {}", one_line(verify))).unwrap_or_default(),
     ];
     joined(&parts, "\n\n")
 }
@@ -134,8 +138,8 @@ fn correction(title: &str, correction: &Correction, launch: Option<&EditedLaunch
         return parts;
     }
     for further in &correction.further {
-        let diff = diff_block(further.changes.iter().flat_map(Change::diff));
-        parts.push(format!("**Also needed:** {}\n\n{diff}", one_line(&further.title)));
+        let diff = diff_block(further.diff());
+        parts.push(format!("**Also needed:** {}\n\n{diff}", one_line(&further.heading())));
     }
     parts.extend(correction.notes.iter().map(|note| format!("**Note:** {}", prose(note))));
     let text = if let Some(command) = launch.filter(|launch| launch.single_command) {

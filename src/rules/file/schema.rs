@@ -187,9 +187,28 @@ pub struct FixSpec {
     pub summary: List<Template>,
     /// What it costs. A list is joined, less the sentences that need an unknown value.
     pub tradeoff: List<Template>,
+    /// What it asks of the user, where that does not follow from its changes and its command.
+    pub applicability: Option<StatedApplicability>,
+    /// What the next run prints if it worked. Of a list, the first that can be filled is used.
+    pub verify: List<Template>,
     /// For a remedy: the index of its file in the catalogue.
     #[serde(skip)]
     pub file: usize,
+}
+
+/// A fix with a blank or a package is `manual`, whatever is stated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum StatedApplicability {
+    /// Nothing is lost.
+    Safe,
+    /// It costs capacity or speed.
+    Tradeoff,
+    /// It needs a person.
+    Manual,
+    /// It only gathers evidence.
+    Diagnostic,
 }
 
 /// A lack of memory in vLLM, by the step that failed.
@@ -436,6 +455,7 @@ impl FixSpec {
             under("command", &self.command),
             under("summary", &*self.summary),
             under("tradeoff", &*self.tradeoff),
+            under("verify", &*self.verify),
         ]
         .concat()
     }
