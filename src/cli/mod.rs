@@ -5,6 +5,8 @@ mod completions;
 mod curl_config;
 mod diagnose;
 mod diff;
+#[cfg(unix)]
+mod doctor;
 mod events;
 mod explain;
 mod explain_setting;
@@ -13,10 +15,16 @@ mod fit;
 mod follow;
 mod gather;
 mod github;
+#[cfg(unix)]
+mod invocation;
 mod logger;
+#[cfg(unix)]
+mod machine;
 mod model_files;
 mod options;
 mod rules;
+#[cfg(unix)]
+mod run;
 mod scan;
 
 use std::{io, path::PathBuf, process::ExitCode};
@@ -34,6 +42,7 @@ Examples:
   vdiag pod llm-0 -n serving                   or from a Kubernetes pod
   vdiag check deploy.yaml --vllm 0.36.0        check a launch before you run it
   vdiag fit Qwen/Qwen3-32B --gpu 2xL40S        see whether a model fits, and with which flags
+  vdiag run --fix -- vllm serve Qwen/Qwen3-8B  run it, and fix what stops it from starting
 
 Exit status:
   0  no failure (see --fail-on)
@@ -59,6 +68,12 @@ enum Command {
     Docker(gather::DockerArgs),
     /// Diagnose a Kubernetes pod from its logs, status, events and manifest
     Pod(gather::PodArgs),
+    /// Run a command, and diagnose it if it fails or stalls; with --fix, correct it and start it again
+    #[cfg(unix)]
+    Run(run::Args),
+    /// Show this machine's memory, GPUs, packages, disks and ports, and what is wrong with them
+    #[cfg(unix)]
+    Doctor(doctor::Args),
     /// Diagnose many logs, and rank their root causes
     Scan(scan::ScanArgs),
     /// Combine the JSON lines of several scans into one summary
@@ -115,6 +130,10 @@ fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
     match command {
         Command::Docker(args) => diagnose::docker(&args, &options),
         Command::Pod(args) => diagnose::pod(&args, &options),
+        #[cfg(unix)]
+        Command::Run(args) => std::process::exit(run::run(&args, &options)?.into()),
+        #[cfg(unix)]
+        Command::Doctor(args) => doctor::run(&args, &options),
         Command::Scan(args) => scan::scan(&args, &options),
         Command::Merge { files } => scan::merge(&files, &options),
         Command::Check(args) => check::run(&args, &options),

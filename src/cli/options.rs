@@ -6,9 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anstream::stream::RawStream;
 use anyhow::{Context, ensure};
 use clap::{ColorChoice, ValueEnum};
 use itertools::Itertools;
+use terminal_size::{Height, Width};
 
 use crate::{
     Catalogue, Incident, launch,
@@ -112,14 +114,23 @@ impl Options {
     }
 
     pub fn style(&self) -> Style {
+        self.style_for(&io::stdout(), || terminal_size::terminal_size_of(io::stdout()))
+    }
+
+    #[cfg(unix)]
+    pub fn style_on_stderr(&self) -> Style {
+        self.style_for(&io::stderr(), || terminal_size::terminal_size_of(io::stderr()))
+    }
+
+    fn style_for(&self, stream: &impl RawStream, size: impl FnOnce() -> Option<(Width, Height)>) -> Style {
         let color = match self.color {
-            ColorChoice::Auto => anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+            ColorChoice::Auto => anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never,
             choice => choice == ColorChoice::Always,
         };
         if color {
             colored::control::set_override(true);
         }
-        let measured = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
+        let measured = || size().map(|(width, _)| usize::from(width.0));
         let width = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).or_else(measured);
         Style { width: width.unwrap_or(DEFAULT_WIDTH).clamp(MIN_WIDTH, MAX_WIDTH), color, verbose: self.verbose }
     }
@@ -150,16 +161,20 @@ impl Options {
     /// Prints a report, and returns its exit status.
     pub fn print(&self, report: &Report) -> anyhow::Result<Status> {
         self.require_report_format()?;
+        ignore_broken_pipe(print(self.render(report, self.style())?)).context("writing the report")?;
+        Ok(self.status(report))
+    }
+
+    pub fn render(&self, report: &Report, style: Style) -> anyhow::Result<Vec<u8>> {
         let mut text = Vec::new();
         match self.format {
             Format::Json if !self.follow => writeln!(text, "{}", serde_json::to_string_pretty(report)?)?,
             Format::Json | Format::Jsonl => writeln!(text, "{}", serde_json::to_string(report)?)?,
             Format::Markdown => text = report::markdown::render(report).into_bytes(),
             Format::Github => super::github::publish::write(&[report], &mut text)?,
-            _ => text = report::human::render(report, self.style()).into_bytes(),
+            _ => text = report::human::render(report, style).into_bytes(),
         }
-        ignore_broken_pipe(print(text)).context("writing the report")?;
-        Ok(self.status(report))
+        Ok(text)
     }
 }
 

@@ -3,6 +3,7 @@
 mod capability;
 mod gpu;
 mod machine;
+mod machine_facts;
 pub mod memory;
 pub mod settings;
 mod shape;
@@ -13,6 +14,7 @@ mod version;
 
 pub use gpu::{Gpu, gpu};
 pub use machine::machine;
+pub use machine_facts::{Folder, Holder, InstalledGpu, Listener, LocalModel, MachineFacts, Ram, WRITTEN_FOLDERS};
 pub use shape::{ConfigError, Model, ModelShape, Precision, ShapeSource};
 pub use stack::{NIM, STACKS, Stack, VLLM};
 pub use units::Bytes;

@@ -84,7 +84,9 @@ fn goes(change: &Change, direction: &str) -> bool {
         "unset" => change.to.is_none(),
         "raised" => order() == Some(Ordering::Greater),
         "lowered" => order() == Some(Ordering::Less),
-        _ => direction.strip_prefix('=').zip(change.to.as_deref()).is_some_and(|(value, to)| same_value(value, to)),
+        _ => direction.split_once('=').zip(change.to.as_deref()).is_some_and(|((old, new), to)| {
+            same_value(new, to) && (old.is_empty() || old.split('|').any(|old| change.from.as_deref() == Some(old)))
+        }),
     }
 }
 
@@ -151,6 +153,8 @@ mod tests {
             ("--max-model-len", Some("131072"), Some("8192"), Tradeoff),
             ("--kv-cache-dtype", None, Some("fp8"), Manual),
             ("--kv-cache-dtype", Some("fp8"), None, Tradeoff),
+            ("--dtype", Some("bf16"), Some("bfloat16"), Safe),
+            ("--dtype", Some("float32"), Some("bfloat16"), Manual),
             ("--trust-remote-code", None, Some("true"), Manual),
             ("--port", Some("8000"), Some("8001"), Manual),
             ("NCCL_DEBUG", None, Some("INFO"), Diagnostic),
@@ -167,7 +171,7 @@ mod tests {
         for (first, rest) in ROWS.iter().filter(|(first, _)| !["asks", "acts", "reads", "writes"].contains(first)) {
             let direction = rest.split(' ').next().unwrap();
             let is_direction =
-                direction.starts_with('=') || ["any", "set", "unset", "raised", "lowered"].contains(&direction);
+                direction.contains('=') || ["any", "set", "unset", "raised", "lowered"].contains(&direction);
             assert!(first.parse::<Applicability>().is_ok() && is_direction, "{first} {rest}");
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     deploy::settings::{self, Support},
     engine::{
         applicability,
-        context::{Deployment, InForce, Scope, Unmet, if_known},
+        context::{Deployment, InForce, Scope, Unmet, if_known, machine},
         solved::{self, Solution},
         verify,
     },
@@ -136,6 +136,7 @@ pub fn compute(rule: &Rule, scope: &Arc<Scope>) -> Vec<Computed> {
 fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Computed, Dropped<'r>> {
     let deployment = &scope.context.deployment;
     let mut edits = edits_of(written, scope)?;
+    let filled_in = machine::fill_blanks(&mut edits, scope);
     let asks_for_changes = !edits.is_empty() || !written.key(|fix| fix.changes.as_slice()).is_empty();
     for edit in &mut edits {
         keep_given_json_keys(edit, deployment);
@@ -165,6 +166,7 @@ fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Com
         return Err(Dropped::Useless("none of its texts could be filled".to_owned()));
     }
     let mut sentences = filled(written.key(|fix| &fix.tradeoff)).collect::<Result<Vec<_>, _>>()?;
+    sentences.splice(..0, filled_in);
     sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(in_image).filter(|note| !note.is_empty()));
     let (tradeoff, verify) = (sentences.join(" "), filled(written.key(|fix| &fix.verify)).next().transpose()?);
     let mut fix = report::Fix { summary, tradeoff, changes, verify, command, ..report::Fix::default() };

@@ -4,9 +4,11 @@ use std::{io::Read, sync::Arc};
 
 use crate::{
     Catalogue,
+    deploy::MachineFacts,
     engine::{
         cause::{self, Detail, Inputs, Judgement},
         check,
+        context::machine,
         observe::{Facts, MOST_STREAMS, Observations, Ordinal, Rotations},
         thread,
     },
@@ -115,6 +117,17 @@ impl Incident {
     /// Facts that hold wherever the logs do not state them.
     pub(crate) fn assume<'a>(&mut self, facts: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) {
         self.assumed = Facts::of(facts);
+    }
+
+    /// The machine that the program ran on. Set the launch first.
+    pub(crate) fn set_machine(&mut self, machine: MachineFacts) {
+        let starts_vllm = self.launch.as_ref().is_some_and(|launch| launch.engines > 0);
+        self.assumed = machine::facts_of(&Arc::new(machine), starts_vllm);
+    }
+
+    /// A server has listened, at any time.
+    pub(crate) fn has_served(&self) -> bool {
+        self.observations.has_served()
     }
 
     pub(crate) fn feed(&mut self, source: &str, block: Block<'_>) {

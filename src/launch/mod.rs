@@ -38,7 +38,7 @@ mod tests;
 mod text;
 
 pub use choose::Clues;
-pub use dialect::spelling::{Spelled, Spelling, spell};
+pub use dialect::spelling::{Spelled, Spelling, is_stack_variable, is_variable, spell};
 pub use dialect::{Dialect, Edit, Frontend, NimGeneration, Platform};
 pub use edit::{Edited, Editor};
 pub use model::{Flaw, Language, Launch, Setting, TOO_LARGE};

@@ -1,7 +1,7 @@
 //! `vdiag check`: finds errors in launches before they are run.
 
 mod files;
-mod models;
+pub(super) mod models;
 
 use std::{
     io,

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use crate::{
     Catalogue, Incident,
+    deploy::MachineFacts,
     engine::check,
     report::{Change, Diagnosis, Outcome, Report, Step},
     rules::{Example, Rule, RuleRole, Trigger},
@@ -27,11 +28,19 @@ pub fn diagnose(catalogue: &Catalogue, rule: &Rule, example: &Example) -> Result
     if rule.on == Trigger::Launch {
         return Ok(check::check(catalogue, "example", example.launch.as_deref().unwrap_or_default(), vllm, gpu));
     }
+    let machine: Option<MachineFacts> = example.machine.as_deref().map(toml::from_str).transpose()?;
+    if rule.on == Trigger::Machine {
+        let launch = example.launch.as_deref().unwrap_or_default();
+        return Ok(check::on_machine(catalogue, &machine.unwrap_or_default().into(), launch, None));
+    }
     let mut incident = Incident::new(catalogue, "example");
     if let Some(launch) = &example.launch {
         incident.set_launch(launch);
     }
     incident.assume([("version", vllm), ("gpu", gpu)]);
+    if let Some(machine) = machine {
+        incident.set_machine(machine);
+    }
     incident.read("example", example.log.as_bytes())?;
     Ok(incident.report())
 }

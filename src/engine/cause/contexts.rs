@@ -48,6 +48,9 @@ impl<'a> IncidentFacts<'a> {
                 }
             }
         }
+        let local_model = inputs.assumed.machine.as_ref().and_then(|machine| machine.model.as_ref());
+        let of_machine = |config: &str| Some((ModelShape::from_config(config)?, Arc::from(config)));
+        let model_config = model_config.or_else(|| of_machine(&local_model?.config));
         let most_facts = |&index: &usize| Reverse(logs[index].runs.iter().map(|run| run.facts.facts.len()).max());
         let informative = (0..logs.len()).sorted_by_key(most_facts).take(MOST_INFORMATIVE).sorted().collect();
         Self { inputs, logs, pasted, model_config, informative }

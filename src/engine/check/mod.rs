@@ -2,6 +2,7 @@
 
 mod estimate;
 mod groups;
+mod machine;
 mod memory;
 mod parts;
 mod plans;
@@ -10,6 +11,7 @@ mod unchecked;
 
 use std::path::Path;
 
+pub use self::machine::{add_machine_note, on_machine};
 use self::parts::LaunchPart;
 pub use self::{estimate::ModelRequest, problems::Problem};
 use crate::{

@@ -169,7 +169,7 @@ impl Checker<'_> {
 }
 
 /// The scope itself, or one for each item of the rule's list.
-fn scopes(rule: &Rule, scope: &Arc<Scope>) -> Vec<Arc<Scope>> {
+pub(super) fn scopes(rule: &Rule, scope: &Arc<Scope>) -> Vec<Arc<Scope>> {
     let Some(each) = &rule.each else { return vec![Arc::clone(scope)] };
     let items = scope.evaluate(each).ok().and_then(|items| items.try_iter().ok());
     items.into_iter().flatten().map(|item| scope.with("item", item)).collect()

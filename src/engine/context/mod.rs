@@ -4,6 +4,7 @@ mod deployment;
 mod evaluate;
 mod flags;
 mod in_force;
+pub mod machine;
 mod memory;
 mod nearby;
 mod oom_stage;

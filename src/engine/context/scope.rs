@@ -355,6 +355,7 @@ impl Scope {
             "shape" => without_nones(&Value::from(Serde(deployment.shape().unwrap_or_default()))),
             "card" => without_nones(&Value::from(Serde(deployment.card()))),
             "memory" => Value::from_object(super::Start::of(self)),
+            "machine" => super::machine::value(deployment.facts.machine.as_deref()?),
             "gpu_count" => deployment.gpu_count()?.into(),
             "frontend" => deployment.dialect().frontend.as_ref().into(),
             "platform" => deployment.dialect().platform.as_ref().into(),

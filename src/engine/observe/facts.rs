@@ -1,10 +1,12 @@
 //! The facts of one run, as its lines stated them.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    deploy::STACKS,
+    deploy::{MachineFacts, STACKS},
     rules::{Groups, Keep, RuleSet, script::parse_number},
 };
 
@@ -23,6 +25,8 @@ pub struct Facts {
     pub facts: FxHashMap<CompactString, FactValue>,
     /// The latest dump of settings that each fact matched, oldest first; parsed only if needed.
     pub dumps: Vec<(usize, CompactString)>,
+    /// What `vdiag run` or `vdiag doctor` read from the machine.
+    pub machine: Option<Arc<MachineFacts>>,
 }
 
 impl Facts {
@@ -30,7 +34,7 @@ impl Facts {
     pub fn of<'a>(facts: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> Self {
         let stated =
             |(name, text): (&str, Option<&str>)| Some((name.into(), FactValue { text: text?.into(), times: 1 }));
-        Self { facts: facts.into_iter().filter_map(stated).collect(), dumps: Vec::new() }
+        Self { facts: facts.into_iter().filter_map(stated).collect(), ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,6 +75,7 @@ impl Facts {
                 self.facts.insert(name.clone(), value.clone());
             }
         }
+        self.machine = self.machine.take().or_else(|| other.machine.clone());
         if self.dumps.is_empty() && wanted("settings") {
             self.dumps.clone_from(&other.dumps);
         }

@@ -75,6 +75,10 @@ impl Observations {
         streams.flat_map(|(index, stream)| stream.log.failed_runs.drain(..).map(move |start| (index, start))).collect()
     }
 
+    pub fn has_served(&self) -> bool {
+        self.streams.iter().flat_map(|stream| &stream.log.runs).any(|run| run.is_listening)
+    }
+
     /// A traceback has begun, and has not yet named its error.
     pub fn is_within_traceback(&self) -> bool {
         self.streams.iter().any(Stream::is_within_traceback)

@@ -38,6 +38,10 @@ pub fn kind(name: &str) -> SettingKind {
     }
 }
 
+pub fn is_variable(name: &str) -> bool {
+    kind(name) == SettingKind::Variable
+}
+
 /// Whether a vLLM flag takes several values.
 pub fn takes_several(flag: &str) -> bool {
     table().several.contains(flag)

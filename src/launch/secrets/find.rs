@@ -55,6 +55,12 @@ impl Launch {
         spans(&self.text).into_iter().map(|span| self.text[span].to_owned()).collect()
     }
 
+    /// Its text with a reference or else a mask for each secret, safe to print.
+    pub fn shown(&self) -> String {
+        let text = super::referenced(&self.text).map_or_else(|| self.masked_text(), |(text, _)| text);
+        redact::printable(&redact::Known::new(self.secrets().iter().map(String::as_str)).mask(&text)).into_owned()
+    }
+
     /// Its text with `***` for each secret, with the same line numbers.
     pub fn masked_text(&self) -> String {
         redact::masked(&self.text, spans(&self.text)).into_owned()

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// Set by `engine::context::Scope` or by its callers, and MiniJinja's three functions. Users' files may name
 /// any fact or value in `rules/`, so one that is removed from there goes in rules/tables/retired-names.toml.
 pub const VARIABLES: &str = "message detail exception frame code user_frame level count processes process last peak \
-    ranks_seen \
+    ranks_seen machine root_cause \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
     was_ready is_starting silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
@@ -34,6 +34,7 @@ pub const MEMORY_ATTRIBUTES: &str = "total weights activations non_torch graphs 
     batched_tokens tp gpus next_tp next_gpus host";
 /// Those of the items of every built-in list that `each` can name.
 pub const ITEM_ATTRIBUTES: &str = "name spelled line value is_argument is_switch argument kind subject starts_at settings text \
+    index holders holder address path setting free_gib total_gib has_no_inodes \
     default_share port verdict release replacement note changes in_newest";
 
 /// The name under which a variable of a user's file is stored. No script can spell it, so it cannot

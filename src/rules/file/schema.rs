@@ -139,6 +139,8 @@ pub enum Trigger {
     End,
     /// Each engine of a launch, in `vdiag check`.
     Launch,
+    /// The machine's facts, in `vdiag doctor` and before a start by `vdiag run --fix`.
+    Machine,
     /// A symptom that a pasted thread reports in prose.
     Statement,
     /// What each engine's or rank's series show, as the variable `series`.
@@ -241,6 +243,8 @@ pub struct Example {
     pub vllm: Option<String>,
     /// The GPU's name.
     pub gpu: Option<String>,
+    /// The machine's facts, as TOML with the keys of the variable `machine`.
+    pub machine: Option<String>,
     /// The outcome expected. `ok` also accepts `unknown`.
     pub outcome: Option<String>,
     /// Values that the first fix must set.
