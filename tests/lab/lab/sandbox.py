@@ -39,6 +39,8 @@ class Sandbox:
     seconds: int
     # A run that was made since this time, and is the same in all that it is given, is not repeated.
     reuse_since: float
+    # Each is a folder, its path in the sandbox, and `ro`, `rw` or `copy`.
+    more_binds: tuple[tuple[str, str, str], ...] = ()
 
     def run(self, job: Job) -> Outcome:
         saved = CACHE / "runs" / f"{self.fingerprint(job)}.json"
@@ -72,6 +74,7 @@ class Sandbox:
             (CACHE / "models", "/models", "ro"),
             (LAB / "app", "/app", "copy"),
             (LAB / "bin", "/opt/bin", "copy"),
+            *self.more_binds,
         ]
         variables = {**VARIABLES, "PATH": f"/opt/bin:{venv}/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
         with tempfile.TemporaryDirectory(dir=CACHE) as root:
