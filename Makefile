@@ -54,8 +54,9 @@ deny: ## Check the dependencies' licences, duplicate versions and sources
 generate: ## Rewrite the generated docs, JSON Schemas and snapshots; review the diff afterwards
 	UPDATE_DOCS=1 INSTA_UPDATE=always cargo test
 
-vllm-tables: ## Regenerate the table of vLLM's flags from its releases on PyPI
+vllm-tables: ## Regenerate the tables of vLLM's flags and messages from its releases on PyPI
 	scripts/vllm_settings.py $(ARGS)
+	scripts/vllm_messages.py $(ARGS)
 
 bench: ## Time vdiag against ripgrep; ARGS=ARCHIVE uses your own logs
 	benches/run $(ARGS)

@@ -1,4 +1,4 @@
-# Takes each new vLLM release into the settings table, as a pull request that lists what changed.
+# Takes each new vLLM release into the tables of settings and messages, as a pull request that lists what changed.
 # The repository's settings must allow GitHub Actions to create pull requests.
 name: New vLLM release
 
@@ -43,6 +43,11 @@ jobs:
         run: |
           exists=$(gh pr list --head "vllm-$RELEASE" --state all --json number --jq 'length > 0')
           echo "exists=$exists" >>"$GITHUB_OUTPUT"
+      # This reads every module of every release, so it waits until there is a new one.
+      - name: Regenerate the index of messages
+        if: steps.pulls.outputs.exists == 'false'
+        shell: bash
+        run: scripts/vllm_messages.py | tee --append "$RUNNER_TEMP/changes.md" "$GITHUB_STEP_SUMMARY"
       # A pull request that a workflow opens starts no CI, so the tests run here.
       - name: Test the rules against it
         if: steps.pulls.outputs.exists == 'false'
@@ -60,6 +65,6 @@ jobs:
           gh auth setup-git
           git switch --create "vllm-$RELEASE"
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit --message "Take in vLLM $RELEASE" rules/tables/vllm-settings.txt
+            commit --message "Take in vLLM $RELEASE" rules/tables
           git push --force origin "vllm-$RELEASE"
           gh pr create --head "vllm-$RELEASE" --title "Take in vLLM $RELEASE" --body-file "$RUNNER_TEMP/changes.md"

@@ -1,6 +1,7 @@
 """Says what the releases that are new to the table changed."""
 
 from collections import defaultdict
+from itertools import groupby
 
 HEADINGS = {
     "flag": "Flags",
@@ -11,6 +12,18 @@ HEADINGS = {
     "key": "JSON keys",
     "default": "Defaults",
 }
+
+
+def spans(releases: list[str], present: set[str]) -> str:
+    """`0.5.5..0.8.5,0.33.0..`: each span starts at its first release and ends before its second."""
+    parts: list[str] = []
+    for has, run in groupby(releases, present.__contains__):
+        first = next(run)
+        if has:
+            parts.append(f"{',' if parts else ''}{first}..")
+        elif parts:
+            parts.append(first)
+    return "".join(parts)
 
 
 def releases(table: str) -> list[str]:

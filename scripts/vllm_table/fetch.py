@@ -1,8 +1,9 @@
-"""Lists vLLM's releases on PyPI and caches the few source files that define settings."""
+"""Lists vLLM's releases on PyPI and caches their source files."""
 
 import io
 import json
 import re
+import tempfile
 import urllib.request
 import zipfile
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ WANTED = re.compile(
     )\.py""",
     re.VERBOSE,
 )
+# Not the copies of other projects' code.
+MODULE = re.compile(r"vllm/(?!third_party/|thirdparty_files/|vllm_flash_attn/cute/).*\.py")
 
 Version = tuple[int, ...]
 
@@ -51,7 +54,7 @@ def releases() -> dict[Version, Wheel]:
 
 
 class RemoteFile(io.RawIOBase):
-    """A file read by HTTP ranges: a wheel has hundreds of megabytes, and we need about one."""
+    """A file read by HTTP ranges: a wheel has hundreds of megabytes, and we need a few."""
 
     def __init__(self, wheel: Wheel) -> None:
         self.wheel = wheel
@@ -95,8 +98,30 @@ def sources(version: Version, wheel: Wheel, cache: Path) -> dict[str, str]:
                 if WANTED.fullmatch(name)
             }
         cache.mkdir(parents=True, exist_ok=True)
-        partial = cached.with_suffix(".part")
-        partial.write_text(json.dumps(texts))
-        partial.replace(cached)
+        write(cached, json.dumps(texts).encode())
     loaded: dict[str, str] = json.loads(cached.read_text())
     return loaded
+
+
+def modules(version: Version, wheel: Wheel, cache: Path) -> dict[str, Path]:
+    """The cached file of each Python module, by its path below `vllm/`. Releases share those that do not change."""
+    listing = cache / "modules" / f"{'.'.join(map(str, version))}.json"
+    if not listing.exists():
+        listing.parent.mkdir(parents=True, exist_ok=True)
+        names: dict[str, str] = {}
+        with zipfile.ZipFile(io.BufferedReader(RemoteFile(wheel), 1 << 20)) as archive:
+            for member in archive.infolist():
+                if MODULE.fullmatch(member.filename):
+                    name = f"{member.CRC:08x}-{member.file_size}.py"
+                    if not (listing.parent / name).exists():
+                        write(listing.parent / name, archive.read(member))
+                    names[member.filename.removeprefix("vllm/")] = name
+        write(listing, json.dumps(names).encode())
+    return {path: listing.parent / name for path, name in json.loads(listing.read_text()).items()}
+
+
+def write(path: Path, data: bytes) -> None:
+    """Leaves no half-written file, though it is interrupted or another thread writes the same one."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
+        partial.write(data)
+    Path(partial.name).replace(path)
