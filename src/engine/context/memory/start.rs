@@ -166,12 +166,13 @@ fn logged(scope: &Arc<Scope>, scenario: &Scenario) -> Logged {
     // From 0.30 the logged peak includes the graph estimate.
     let within_peak = scope.size("graphs_estimate_gib").filter(|_| scenario.release >= Version::new(0, 30, 0));
     let without_graphs = |peak: Bytes| within_peak.filter(|&graphs| graphs < peak).map_or(peak, |graphs| peak - graphs);
+    let beside_weights = || Some(scope.size("consumed_gib")? - positive("weights_gib")?).filter(|size| size.0 >= 0.0);
     Logged {
         total: positive("gpu_gib"),
         free: scope.size("free_gib"),
         weights: positive("weights_gib"),
         activations: scope.size("activation_gib").map(without_graphs),
-        non_torch: scope.size("non_torch_gib"),
+        non_torch: scope.size("non_torch_gib").or_else(beside_weights),
         graphs,
         kv_cache,
         kv_tokens,
