@@ -5,6 +5,7 @@ mod gpu;
 mod machine;
 mod machine_facts;
 pub mod memory;
+pub mod messages;
 pub mod settings;
 mod shape;
 mod stack;

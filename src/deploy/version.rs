@@ -29,6 +29,13 @@ impl Version {
         requirement.split(',').try_fold(true, |all, bound| Ok(holds(bound.trim())? && all))
     }
 
+    /// Whether one of the tables' spans, such as `0.5.5..0.8.5,0.33..`, holds it. A span ends before its second release.
+    pub(super) fn is_within(self, spans: &str) -> bool {
+        spans.split(',').filter_map(|span| span.split_once("..")).any(|(first, gone)| {
+            Self::parse(first).is_none_or(|first| first <= self) && Self::parse(gone).is_none_or(|gone| self < gone)
+        })
+    }
+
     fn within(self, bound: &str) -> Option<bool> {
         let (operator, number) = bound.split_at(bound.find(|c: char| c.is_ascii_digit())?);
         let (numbers, count, "") = leading_numbers(number)? else { return None };

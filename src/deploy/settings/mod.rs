@@ -14,7 +14,7 @@ mod value;
 pub use classify::Verdict;
 pub use describe::{Description, During};
 pub use table::SettingsTable;
-pub use value::{Support, UNSEEN, merged, object};
+pub use value::{Support, UNSEEN, at_key, merged, object, without_key};
 
 use super::{VLLM, Version};
 

@@ -54,11 +54,7 @@ impl SettingRow {
 
     /// A span ends before its second release, so an unlisted version behaves as the release below it.
     pub fn covers(&self, version: Version) -> bool {
-        let version = version.max(self.oldest);
-        self.spans.split(',').filter_map(|span| span.split_once("..")).any(|(first, gone)| {
-            Version::parse(first).is_none_or(|first| first <= version)
-                && Version::parse(gone).is_none_or(|gone| version < gone)
-        })
+        version.max(self.oldest).is_within(self.spans)
     }
 
     /// Whether it says that the program reads its name, on the command line or in the environment.

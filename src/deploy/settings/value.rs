@@ -142,6 +142,22 @@ pub fn merged(old: &str, key: Option<&str>, to: &str) -> Option<String> {
     Some(all.to_string())
 }
 
+/// The value at a dotted `key` of a JSON object, as it would follow `--flag.key`.
+pub fn at_key(json: &str, key: &str) -> Option<String> {
+    let all = Value::Object(object(json)?);
+    let value = key.split('.').try_fold(&all, |outer, key| outer.get(key))?;
+    Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+/// The JSON object without a dotted `key`, if it has that key.
+pub fn without_key(json: &str, key: &str) -> Option<String> {
+    let mut all = Value::Object(object(json)?);
+    let mut keys = key.split('.');
+    let last = keys.next_back()?;
+    keys.try_fold(&mut all, |outer, key| outer.get_mut(key))?.as_object_mut()?.shift_remove(last)?;
+    Some(all.to_string())
+}
+
 /// A boolean as people write it after a switch.
 pub(super) fn truth(value: &str) -> Option<bool> {
     match value.to_ascii_lowercase().as_str() {

@@ -69,7 +69,12 @@ impl Deployment {
     }
 
     fn launched(&self, name: &str) -> Option<String> {
-        Some(self.launch.as_ref()?.get(name)?.value.clone().unwrap_or_default())
+        let launch = self.launch.as_ref()?;
+        let in_json = || {
+            let (flag, key) = name.split_once('.')?;
+            settings::at_key(launch.get(flag)?.value.as_deref()?, key)
+        };
+        launch.get(name).map(|setting| setting.value.clone().unwrap_or_default()).or_else(in_json)
     }
 
     /// The log outranks the launch, since a launcher may ignore or override what it was given.
@@ -120,7 +125,11 @@ impl Deployment {
             stated.is_some_and(|(value, default)| same_value(&value, &default))
         };
         let is_flag = name.starts_with("--") && self.engine().settings.lists(name);
-        self.given(name).is_none() && is_flag && (self.knows_every_argument() || is_at_default())
+        let may_be_in_logged_json = || name.split_once('.').is_some_and(|(flag, _)| self.logged(flag).is_some());
+        self.given(name).is_none()
+            && is_flag
+            && !may_be_in_logged_json()
+            && (self.knows_every_argument() || is_at_default())
     }
 
     /// Every setting that the user is known to have chosen. A dump of all arguments counts only

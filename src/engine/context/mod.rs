@@ -3,6 +3,7 @@
 mod deployment;
 mod evaluate;
 mod flags;
+mod guarded;
 mod in_force;
 pub mod machine;
 mod memory;

@@ -330,6 +330,7 @@ impl Scope {
                 (run.end_after(latest.last) <= latest.last + NEAR_END || ends_start_up).into()
             }
             "in_thread" => error_group.in_thread.into(),
+            "guard" => self.guard()?,
             "verbatim" => error_group.is_verbatim.into(),
             "was_ready" => error_group.was_running.into(),
             _ => return None,

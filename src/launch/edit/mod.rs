@@ -119,7 +119,19 @@ impl Editor {
             (Frontend::Nim(generation), SettingKind::Engine) => self.edit_nim(name, to, generation),
             (Frontend::Cli, SettingKind::Engine) if to == Some("false") && has_no_off() => self.edit(name, None),
             (_, SettingKind::Engine) if to.is_some() => self.set_keeping_keys(name, to?),
+            (_, SettingKind::Engine) => self.unset_keeping_keys(name),
             _ => self.edit(name, to),
+        }
+    }
+
+    /// Takes a dotted key out of its flag's JSON, and the flag with its last key.
+    fn unset_keeping_keys(&mut self, name: &str) -> Option<()> {
+        let rest = name.split_once('.').and_then(|(flag, key)| {
+            Some((flag, settings::without_key(last(&self.reading(&self.text), flag)?.value.as_deref()?, key)?))
+        });
+        match rest {
+            Some((flag, rest)) => self.edit(flag, Some(rest.as_str()).filter(|rest| *rest != "{}")),
+            None => self.edit(name, None),
         }
     }
 
