@@ -86,3 +86,12 @@ fn a_saved_fix_without_the_field_is_manual() {
     let fix: Fix = serde_json::from_str(r#"{"summary": "", "tradeoff": "", "changes": []}"#).unwrap();
     assert_eq!(fix.applicability, Applicability::Manual);
 }
+
+#[test]
+fn a_refused_request_and_a_fix_in_words_can_be_verified() {
+    let banner = "INFO 03-02 10:00:00 [utils.py:299] vLLM API server version 0.15.1\n";
+    let verify = |log: &str| fixes(&[], &format!("{banner}{log}\n"))[0].verify.clone().unwrap();
+    let request = "INFO:     Application startup complete.\nValueError: Invalid or unsupported audio file.";
+    assert!(verify(request).contains("200 OK"));
+    assert!(verify("ValueError: No model architectures are specified").contains("init engine"));
+}

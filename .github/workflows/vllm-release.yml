@@ -32,6 +32,7 @@ jobs:
         shell: bash
         run: |
           scripts/vllm_settings.py | tee "$RUNNER_TEMP/changes.md" "$GITHUB_STEP_SUMMARY"
+          scripts/vllm_requirements.py
           release=$(awk '/^## vLLM / { release = $3 } END { print release }' "$RUNNER_TEMP/changes.md")
           echo "release=$release" >>"$GITHUB_OUTPUT"
       - name: Look for its pull request

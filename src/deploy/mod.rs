@@ -6,6 +6,7 @@ mod machine;
 mod machine_facts;
 pub mod memory;
 pub mod messages;
+pub mod requirements;
 pub mod settings;
 mod shape;
 mod stack;

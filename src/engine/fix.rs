@@ -8,6 +8,7 @@ use crate::{
     engine::{
         applicability,
         context::{Deployment, InForce, Scope, Unmet, if_known, machine},
+        install::{self, ANY_VERSION, Install},
         solved::{self, Solution},
         verify,
     },
@@ -16,7 +17,6 @@ use crate::{
     rules::{Expression, FixSpec, Rule, Template, script::text_of},
 };
 
-const ANY_VERSION: &str = "*";
 const NOT_CHECKED: &str = "vdiag could not check that this is enough.";
 
 /// A fix as it is reported, with the canonical edits behind it.
@@ -152,22 +152,21 @@ fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Com
     }
 
     let command = written.key(|fix| fix.command.as_slice()).first();
-    let in_image = (deployment.runs_in_image() && !packages.is_empty() && command.is_none())
-        .then(|| "The package belongs in the container's image, not on the host.".to_owned());
+    let command = command.map_or(Ok(None), |template| if_known(scope.render_command(template)))?;
+    let Install { packages, command, notes } = install::checked(packages, command, scope).map_err(Dropped::Useless)?;
     let spelling = launch::spell(&edits, deployment.dialect());
     let changes = spelling.changes.into_iter().map(|spelled| change_of(spelled, &edits, deployment));
     let changes: Vec<Change> = changes.chain(packages).collect();
 
     let filled =
         |templates: &'r [Template]| templates.iter().filter_map(|text| if_known(scope.render(text)).transpose());
-    let command = command.map_or(Ok(None), |template| if_known(scope.render_command(template)))?;
     let summary = filled(written.key(|fix| &fix.summary)).next().transpose()?.unwrap_or_else(|| summary_of(&changes));
     if changes.is_empty() && command.is_none() && summary.is_empty() {
         return Err(Dropped::Useless("none of its texts could be filled".to_owned()));
     }
     let mut sentences = filled(written.key(|fix| &fix.tradeoff)).collect::<Result<Vec<_>, _>>()?;
     sentences.splice(..0, filled_in);
-    sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(in_image).filter(|note| !note.is_empty()));
+    sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(notes).filter(|note| !note.is_empty()));
     let (tradeoff, verify) = (sentences.join(" "), filled(written.key(|fix| &fix.verify)).next().transpose()?);
     let mut fix = report::Fix { summary, tradeoff, changes, verify, command, ..report::Fix::default() };
     let stated = written.own.applicability.or_else(|| written.remedy?.applicability);
@@ -215,7 +214,7 @@ fn packages_of<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Vec
     let package = |(name, requirement): &'r (Template, Template)| {
         let name = scope.render(name)?;
         let to = if_known(scope.render(requirement))?.unwrap_or_else(|| ANY_VERSION.to_owned());
-        Ok(Change { setting: name.clone(), spelled: name, to: Some(to), package: true, ..Change::default() })
+        Ok(install::package(name, to))
     };
     written.key(|fix| &fix.install).iter().map(package).collect()
 }

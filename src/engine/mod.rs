@@ -2,7 +2,7 @@
 //! pure function of what was collected.
 //!
 //! Each part imports only those before it: `load`, `thresholds`, `observe`, `context`, `solved`, `applicability`,
-//! `verify`, `fix`, `wording`, `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
+//! `install`, `verify`, `fix`, `wording`, `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
 
 mod applicability;
 pub mod catalogue;
@@ -14,6 +14,7 @@ pub mod diff;
 pub mod fit;
 mod fix;
 pub mod incident;
+mod install;
 pub mod load;
 pub mod observe;
 mod solved;

@@ -14,6 +14,7 @@ mod value;
 pub use classify::Verdict;
 pub use describe::{Description, During};
 pub use table::SettingsTable;
+pub(super) use table::in_words;
 pub use value::{Support, UNSEEN, at_key, merged, object, without_key};
 
 use super::{VLLM, Version};

@@ -198,7 +198,7 @@ impl Rows<'_> {
 }
 
 /// The releases for which `holds`, in words: `0.16 or earlier, and 0.33 or later`.
-pub(super) fn in_words(releases: &[Version], holds: impl Fn(Version) -> bool) -> Option<String> {
+pub fn in_words(releases: &[Version], holds: impl Fn(Version) -> bool) -> Option<String> {
     let marked: Vec<_> = releases.iter().map(|&release| (release, holds(release))).collect();
     let mut spans = Vec::new();
     let mut end = 0;

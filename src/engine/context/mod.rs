@@ -9,6 +9,7 @@ pub mod machine;
 mod memory;
 mod nearby;
 mod oom_stage;
+mod packages;
 mod scope;
 mod summary;
 mod training;

@@ -345,6 +345,8 @@ impl Scope {
             "phase" => self.phase().map_or("unknown", |phase| &phase.name).into(),
             "oom_stage" => self.oom_stage().into(),
             "training" => self.training(),
+            "calling" => self.calling(),
+            "package_of_module" => Value::from_object(super::packages::PackageOfModule),
             "doing" => self.phase()?.doing.as_str().into(),
             "phase_from_frames" => self.phase_in_frames().is_some().into(),
             "was_ready" => run.is_some_and(|run| run.is_running).into(),
@@ -402,6 +404,7 @@ impl Scope {
                 own.or_else(|| stated(first)).map_or(0, |statement| statement.times).into()
             }
             "nearby" => self.nearby(first, second)?,
+            "vllm_requires" => self.vllm_requires(first)?.to_string().into(),
             "judge_flags" => flags::judge_rejected(first, deployment),
             "repair_flags" => flags::repair_rejected(first, deployment),
             "judge_setting" => flags::judge(first, second, deployment),

@@ -6,16 +6,18 @@ use std::borrow::Cow;
 /// any fact or value in `rules/`, so one that is removed from there goes in rules/tables/retired-names.toml.
 pub const VARIABLES: &str = "message detail exception frame code user_frame level count processes process last peak \
     ranks_seen machine root_cause \
+    calling package_of_module \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
     was_ready is_starting silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
     launch_is_wrapped launch_memory earlier_engines guard published_ports newest_version this_fix range dict namespace";
 
-pub const FUNCTIONS: [&str; 11] = [
+pub const FUNCTIONS: [&str; 12] = [
     "setting",
     "given",
     "version_is",
     "supports",
+    "vllm_requires",
     "in_frames",
     "seen",
     "nearby",
