@@ -104,10 +104,11 @@ impl Scope {
     /// Whether vLLM is in this environment.
     pub fn runs_vllm(&self) -> bool {
         let deployment = &self.context.deployment;
-        let is_named = deployment.version_text().is_some()
-            || matches!(deployment.stack(), Some(id) if id == VLLM.id || id == NIM.id);
+        let is_named = deployment.version_text().is_some() || deployment.stack() == Some(VLLM.id);
         let is_vllms = |frame: &Frame| matches!(owner(&frame.file), Owner::Installed("vllm") | Owner::Checkout("vllm"));
-        (is_named && deployment.engine().id == VLLM.id) || self.frames().any(is_vllms)
+        is_named
+            || (deployment.stack() == Some(NIM.id) && deployment.engine().id == VLLM.id)
+            || self.frames().any(is_vllms)
     }
 
     /// What the log's release of vLLM, or else the newest, requires of the package.
