@@ -286,6 +286,10 @@ fn change_of(spelled: launch::Spelled, edits: &[Edit], deployment: &Deployment) 
         spelling.changes.into_iter().find(|change| change.setting == setting)?.to
     };
     let assumed = before.as_ref().is_some_and(|before| before.assumed);
-    let from = before.map(|before| before.value).filter(|value| !value.is_empty()).and_then(respelled);
+    // A log prints a JSON flag's value as a Python dictionary.
+    let as_json = |value: String| {
+        value.starts_with("{'").then(|| settings::merged(&value, None, "{}")).flatten().unwrap_or(value)
+    };
+    let from = before.map(|before| as_json(before.value)).filter(|value| !value.is_empty()).and_then(respelled);
     Change { assumed: assumed && from.is_some(), setting, spelled, from, to, package: false }
 }

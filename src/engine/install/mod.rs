@@ -13,6 +13,7 @@ use crate::{
 };
 
 const VLLM: &str = "vllm";
+const PYTHON: &str = "python";
 pub const ANY_VERSION: &str = "*";
 
 /// The part of a fix that installs packages.
@@ -148,7 +149,9 @@ impl Check<'_> {
         let Some(required) = required else { return Ok(None) };
         let agreement = wanted.under(&required);
         let Some(release) = self.release() else {
-            let may_run_vllm = self.scope.context.deployment.stack().is_none() && !agreement.is_possible();
+            let is_bare_error = self.scope.context.deployment.stack().is_none()
+                && self.scope.subject.as_ref().is_none_or(|subject| subject.frame().is_none());
+            let may_run_vllm = is_bare_error && name != PYTHON && !agreement.is_possible();
             let allowing =
                 (self.scope.runs_vllm() || may_run_vllm).then(|| requirements::releases_allowing(&name, &wanted));
             let note = |releases| format!("With vLLM, `{name}{wanted}` is allowed only by release {releases}.");
@@ -160,7 +163,9 @@ impl Check<'_> {
             Agreement::Holds => {}
             // A release that is newer than the table has probably raised its upper bounds.
             Agreement::Within(_) | Agreement::TooNew if release > self.newest() => {}
-            Agreement::Within(_) if !self.is_published_build() => {
+            // The command names one Python already.
+            Agreement::Within(_) if name == PYTHON => {}
+            _ if !self.is_published_build() && (agreement.is_possible() || required.is_exact()) => {
                 self.notes.push(format!("The published build of {requires}; `pip check` shows what yours requires."));
             }
             Agreement::Within(versions) => {
