@@ -30,8 +30,10 @@ pub enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PatternScope {
     Always,
-    /// Only after an error: the `serving`, `alive` and `healthy` markers, which most lines of a long log match.
+    /// Only after an error: the `serving` markers, which most lines of a long log match.
     Serving,
+    /// As `Serving`, but for a limited number of lines: the `alive` and `healthy` markers, which an idle server's match.
+    Answering,
     /// Only in text that may be a pasted thread: the `prose` markers, whose literals are short.
     Prose,
     /// Only in a line that is an error or matches another rule: the `routine` rules.
@@ -110,7 +112,8 @@ impl Matcher {
         for (pattern, owner, scope) in owned_patterns {
             let index = *index_of.entry((pattern.source.as_str(), scope)).or_insert(patterns.len());
             if index == patterns.len() {
-                let mask = (scope != PatternScope::Always).then(|| scope.mask_if(true));
+                let shared_pass = PatternScope::Serving.mask_if(scope == PatternScope::Answering);
+                let mask = (scope != PatternScope::Always).then(|| scope.mask_if(true) | shared_pass);
                 literals.extend(pattern.literals().map(|literal| (literal, mask)));
                 let lengths = literals[required_by.len()..].iter().map(|(literal, _)| literal.text.len());
                 patterns.push(SharedPattern {

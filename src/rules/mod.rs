@@ -132,7 +132,8 @@ impl RuleSet {
         });
         let of_markers = markers.iter().enumerate().flat_map(|(index, marker)| {
             let watch = match marker.means {
-                Meaning::Serving | Meaning::Alive | Meaning::Healthy => PatternScope::Serving,
+                Meaning::Serving => PatternScope::Serving,
+                Meaning::Alive | Meaning::Healthy => PatternScope::Answering,
                 Meaning::Prose => PatternScope::Prose,
                 _ => PatternScope::Always,
             };

@@ -23,6 +23,8 @@ use crate::{
 /// Older runs of a crash loop are only counted.
 pub const MOST_RUNS: usize = 32;
 const MOST_COVERS: usize = 16;
+/// An idle server never does the work that is awaited, so its health checks are skipped after this many.
+const MOST_ANSWERS: usize = 256;
 /// A code fence further down than this, in a log that has begun, is a model's output and not a pasted thread.
 const PROSE_OPENING: u64 = 60;
 
@@ -87,6 +89,10 @@ impl Log {
         self.runs.last().is_some_and(|run| run.work_awaited > 0)
     }
 
+    pub(super) fn awaits_answers(&self) -> bool {
+        self.runs.last().is_some_and(|run| run.answers_seen < MOST_ANSWERS)
+    }
+
     pub(super) fn awaits_next_record(&self) -> bool {
         self.runs.last().is_some_and(|run| run.awaits_next_record(self.end() + 1))
     }
@@ -119,8 +125,10 @@ impl Log {
     /// Takes the samples among some lines of the current block, before their counts are added.
     pub(super) fn add_samples(&mut self, rule_set: &RuleSet, block: Block<'_>, range: Range<usize>) {
         let first = self.block_start;
+        // A job that has an engine of its own may go on to train.
+        let is_job = self.run().starting.is_some() && !self.run().is_server();
         let Run { series, counts, phase, .. } = self.run();
-        let is_serving = phase.is_some_and(|phase| rule_set.serves_requests(phase));
+        let is_serving = !is_job && phase.is_some_and(|phase| rule_set.serves_requests(phase));
         series.read(rule_set, Lines { block, range, first, counts, is_serving });
     }
 
@@ -137,6 +145,9 @@ impl Log {
         candidates.add_matches(PatternScope::Always, |_| true, &mut matches);
         if watch_work {
             candidates.add_matches(PatternScope::Serving, |_| true, &mut matches);
+            if self.awaits_answers() {
+                candidates.add_matches(PatternScope::Answering, |_| true, &mut matches);
+            }
         }
         if self.may_be_prose(record.line) {
             candidates.add_matches(PatternScope::Prose, |_| true, &mut matches);

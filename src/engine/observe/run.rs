@@ -54,6 +54,8 @@ pub struct Run {
     starts: Vec<usize>,
     /// How many more lines of ordinary work to look for. At 0 such lines are skipped, until the next error.
     pub(super) work_awaited: usize,
+    /// Health checks and other signs of an idle server, since work was last awaited anew.
+    pub(super) answers_seen: usize,
     /// Up to this line, the next routine line of a process that logged an error is looked for.
     next_record_awaited: Option<Ordinal>,
 }
@@ -198,7 +200,7 @@ impl Run {
                 }
                 self.starting = Some(order);
                 self.is_running = false;
-                self.work_awaited = SUSTAINED_WORK;
+                self.await_work();
             }
             Meaning::Progress => {
                 self.signs.progressed(order, line.process.id, is_work);
@@ -227,7 +229,10 @@ impl Run {
                 (self.is_running, self.is_listening, self.failed_checks) = (true, true, 0);
                 push_latest(&mut self.signs.passed_checks, order);
             }
-            Meaning::Unhealthy => (self.failed_checks, self.work_awaited) = (self.failed_checks + 1, SUSTAINED_WORK),
+            Meaning::Unhealthy => {
+                self.failed_checks += 1;
+                self.await_work();
+            }
             Meaning::Finished => self.signs.finished = Some(order),
             Meaning::Shutdown => self.ask_to_stop(rule_set, line),
             Meaning::Exited => {
@@ -236,6 +241,7 @@ impl Run {
             }
             Meaning::Thread | Meaning::Prose => {}
         }
+        self.answers_seen += usize::from(matches!(marker.means, Meaning::Alive | Meaning::Healthy));
         if let Some(phase) = phase {
             if is_work && !rule_set.serves_requests(phase) {
                 self.shutdown.iter_mut().for_each(|shutdown| shutdown.steps_since += 1);
@@ -246,6 +252,10 @@ impl Run {
                 self.phase = Some(phase);
             }
         }
+    }
+
+    fn await_work(&mut self) {
+        (self.work_awaited, self.answers_seen) = (SUSTAINED_WORK, 0);
     }
 
     fn come_up(&mut self, line: LineInfo) {
@@ -260,9 +270,9 @@ impl Run {
     }
 
     fn ask_to_stop(&mut self, rule_set: &RuleSet, line: LineInfo) {
+        self.await_work();
         let shutdown = self.shutdown.get_or_insert_with(|| Shutdown::new(line));
         shutdown.ask(line);
-        self.work_awaited = SUSTAINED_WORK;
         // An interrupt is known only once its traceback is complete, and others may have written since.
         if self.phase.is_some_and(|phase| !rule_set.serves_requests(phase)) {
             shutdown.steps_since += self.signs.work_after(line.order);
@@ -302,7 +312,7 @@ impl Run {
 
     /// Adds an error or notable line, merged with an earlier occurrence if there is one.
     pub(super) fn add(&mut self, rule_set: &RuleSet, mut group: ErrorGroup) {
-        self.work_awaited = SUSTAINED_WORK;
+        self.await_work();
         self.place(&mut group);
         if let Some(shutdown) = &mut self.shutdown {
             shutdown.relate(&mut group);

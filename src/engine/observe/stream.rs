@@ -41,6 +41,7 @@ impl Stream {
         while at < text.len() {
             if skip && self.parser.is_idle() && self.states.is_idle() && !self.log.awaits_next_record() {
                 let scopes = PatternScope::Serving.mask_if(self.log.awaits_work())
+                    | PatternScope::Answering.mask_if(self.log.awaits_answers())
                     | PatternScope::Prose.mask_if(self.log.may_be_prose(self.log.lines + 1));
                 let hit = cursor.next_from(at, scopes);
                 if hit == text.len() {

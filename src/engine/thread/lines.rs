@@ -105,6 +105,7 @@ fn match_line(rule_set: &RuleSet, line: &mut ThreadLine<'_>) -> bool {
     let (candidates, mut matches) = (rule_set.matcher.candidates(parse::split_prefix(line.text).1), Matches::new());
     candidates.add_matches(PatternScope::Always, |_| true, &mut matches);
     candidates.add_matches(PatternScope::Serving, |_| true, &mut matches);
+    candidates.add_matches(PatternScope::Answering, |_| true, &mut matches);
     line.has_rule = matches.iter().any(|found| matches!(found.owner, Owner::Rule(_)));
     let is_routine =
         |found: &Match| matches!(found.owner, Owner::Rule(rule) if !rule_set.rules[rule].role.is_failure());

@@ -57,10 +57,12 @@ pub struct LiteralSet {
     literals: LiteralStore,
     /// Each pass, with the scope that it serves; None if it is always made.
     passes: Vec<(Option<ScopeMask>, Pass)>,
+    /// For each literal, the scopes that must all be on.
+    scopes: Vec<ScopeMask>,
 }
 
 impl LiteralSet {
-    /// A cursor stops at a literal with a scope only while that scope is on.
+    /// A cursor stops at a literal with scopes only while they are all on. It is in the pass of the lowest.
     pub fn new(literals: &[(Literal<'_>, Option<ScopeMask>)]) -> Self {
         let mut all = LiteralStore { text: Vec::new(), starts: vec![0] };
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -69,6 +71,7 @@ impl LiteralSet {
             all.starts.push(all.text.len() as u32);
             // A scope has few literals, so one pass serves them all, whatever their length.
             let method = if scope.is_some() { Method::Short } else { literal.method };
+            let scope = scope.map(|mask| mask & mask.wrapping_neg());
             groups.entry((scope, method)).or_default().push((id, literal));
         }
         let passes = groups.into_iter().map(|((scope, method), literals)| match method {
@@ -76,7 +79,8 @@ impl LiteralSet {
             Method::Medium => (scope, Pass::Medium(Hashed::new(&literals))),
             Method::Short => (scope, Pass::Short(Anchored::new(&literals))),
         });
-        Self { literals: all, passes: passes.collect() }
+        let scopes = literals.iter().map(|(_, scopes)| scopes.unwrap_or(0)).collect();
+        Self { literals: all, passes: passes.collect(), scopes }
     }
 
     /// Calls `found` with the index of each literal in `text`, perhaps more than once.
@@ -106,8 +110,8 @@ impl LiteralSet {
 pub struct Cursor<'a> {
     set: &'a LiteralSet,
     text: &'a [u8],
-    /// Each pass's next hit, so that it searches no byte twice.
-    next_hits: SmallVec<[Option<usize>; 8]>,
+    /// Each pass's next hit, so that it searches no byte twice, and the scopes that were on for a pass with one.
+    next_hits: SmallVec<[Option<(usize, ScopeMask)>; 8]>,
 }
 
 impl Cursor<'_> {
@@ -117,9 +121,11 @@ impl Cursor<'_> {
         let (set, rest) = (self.set, &self.text[from..]);
         let passes = set.passes.iter().zip(&mut self.next_hits);
         let passes = passes.filter(|((scope, _), _)| scope.is_none_or(|scope| scope & scopes != 0));
-        let hits = passes.map(|((_, pass), next_hit)| {
-            let search = || from + set.search(pass, rest, &mut |_| true).unwrap_or(rest.len());
-            *next_hit.insert(next_hit.filter(|&at| at >= from).unwrap_or_else(search))
+        let hits = passes.map(|((scope, pass), next_hit)| {
+            let on = scope.map_or(0, |_| scopes);
+            let mut is_due = |literal: usize| set.scopes[literal] & !on == 0;
+            let search = || (from + set.search(pass, rest, &mut is_due).unwrap_or(rest.len()), on);
+            next_hit.insert(next_hit.filter(|&(at, then)| at >= from && then == on).unwrap_or_else(search)).0
         });
         hits.min().unwrap_or(self.text.len())
     }
@@ -145,7 +151,7 @@ mod tests {
             let (mut texts, text): (Vec<_>, _) = (texts.iter().map(spelled).collect(), spelled(&text));
             texts.retain(|text| !is_ascii || text.len() >= ANCHOR);
             let last_piece = |text: &[u8]| text.len() - Method::of(text).piece_length().min(text.len());
-            let scopes = |id: usize| [None, None, None, Some(1), Some(2)][id % 5];
+            let scopes = |id: usize| [None, None, None, Some(1), Some(2), Some(3)][id % 6];
             let literals: Vec<_> = (texts.iter().enumerate())
                 .map(|(id, text)| (Literal { piece_start: last_piece(text.as_bytes()), ..Literal::new(text.as_bytes()) }, scopes(id)))
                 .collect();
@@ -159,7 +165,7 @@ mod tests {
             let mut cursor = set.cursor(text.as_bytes());
             let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
             for (from, now) in line_starts.flat_map(|from| [3, 0, 1, 3, 2].map(|now| (from, now))) {
-                let due = (0..texts.len()).filter(|&id| scopes(id).is_none_or(|own| own & now != 0));
+                let due = (0..texts.len()).filter(|&id| scopes(id).is_none_or(|own| own & now == own));
                 let first = due.filter_map(|id| Some(from + text[from..].find(&texts[id])?)).min();
                 prop_assert_eq!(line_of(cursor.next_from(from, now)), line_of(first.unwrap_or(text.len())));
             }
