@@ -166,7 +166,8 @@ fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Com
     }
     let mut sentences = filled(written.key(|fix| &fix.tradeoff)).collect::<Result<Vec<_>, _>>()?;
     sentences.splice(..0, filled_in);
-    sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(notes).filter(|note| !note.is_empty()));
+    sentences.extend(releases_needed.into_iter().chain(spelling.notes).chain(notes));
+    sentences.retain(|sentence| !sentence.is_empty());
     let (tradeoff, verify) = (sentences.join(" "), filled(written.key(|fix| &fix.verify)).next().transpose()?);
     let mut fix = report::Fix { summary, tradeoff, changes, verify, command, ..report::Fix::default() };
     let stated = written.own.applicability.or_else(|| written.remedy?.applicability);

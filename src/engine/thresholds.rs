@@ -39,8 +39,13 @@ pub const FAILED_HEALTH_CHECKS: u64 = 3;
 
 /// A queue that lasts this long is a standing one, and not a burst.
 pub const STANDING_QUEUE_SECONDS: i64 = 120;
+/// With more than this many running for each that waits, a request waits for a step or two, which is no queue.
+pub const RUNNING_PER_WAITING: f64 = 20.0;
 /// Samples that are further apart than this are not of one queue.
 pub const LONGEST_SAMPLE_GAP: i64 = 300;
+/// Steps have stopped once the log has gone on for this long, and for this many times the longest gap between two.
+pub const STOPPED_STEPS_SECONDS: i64 = 600;
+pub const STOPPED_STEPS_GAPS: u64 = 5;
 
 /// `--follow` judges a log that has been quiet this long, and a busy one at the second interval.
 pub const FOLLOW_QUIET: Duration = Duration::from_secs(1);

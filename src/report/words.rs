@@ -24,6 +24,19 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", thousands(i64::try_from(count).unwrap_or(i64::MAX)))
 }
 
+/// `45 s`, `6 min 40 s`, `25 min`, `2 h 5 min`, `3 days`: the longer, the more it is rounded.
+pub fn duration(seconds: u64) -> String {
+    let rounded = |unit: u64| seconds.saturating_add(unit / 2) / unit;
+    let (whole, name, rest, rest_name) = match (rounded(60), rounded(3600)) {
+        _ if seconds < 60 => (seconds, "s", 0, ""),
+        _ if seconds < 600 => (seconds / 60, "min", seconds % 60, "s"),
+        (minutes @ ..60, _) => (minutes, "min", 0, ""),
+        (minutes @ ..2880, _) => (minutes / 60, "h", minutes % 60, "min"),
+        (_, hours) => (hours / 24, "days", hours % 24, "h"),
+    };
+    if rest == 0 { format!("{whole} {name}") } else { format!("{whole} {name} {rest} {rest_name}") }
+}
+
 /// Joins the parts that are not empty.
 pub fn joined(parts: &[String], between: &str) -> String {
     parts.iter().filter(|part| !part.is_empty()).join(between)

@@ -92,7 +92,7 @@ fn halvings(from: u64, least: u64) -> impl Iterator<Item = u64> {
     (0..32).rev().map(|power| 1 << power).filter(move |value| (least..from).contains(value))
 }
 
-fn utilization(scenario: &Scenario, run: &Resolved, budget: &Budget) -> Lever {
+pub fn utilization(scenario: &Scenario, run: &Resolved, budget: &Budget) -> Lever {
     let Some(total) = budget.total else { return Vec::new() };
     let share = |percent: u32| Adjustment::Utilization(f64::from(percent) / 100.0);
     let current = (budget.utilization * 100.0).round() as u32;

@@ -24,6 +24,7 @@ mod settings;
 mod solve;
 #[cfg(test)]
 mod tests;
+mod throughput;
 mod usage;
 mod weights;
 
@@ -38,6 +39,7 @@ pub use logged::{Logged, OomPhase, OutOfMemory, PeakSite};
 pub use ram::{HostRam, RamLimit, SharedMemory};
 pub use settings::{BadSetting, EngineSettings, MaxModelLen, Parallelism};
 pub use solve::Plan;
+pub use throughput::QueueLoad;
 
 use super::{Bytes, Model, Version};
 

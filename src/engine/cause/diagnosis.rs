@@ -75,6 +75,9 @@ pub fn diagnoses<'h, 'k>(main: &'h History<'k>, histories: &'h [History<'k>]) ->
 impl Finding<'_> {
     /// Whether the two are the same failure, repeated by another rank or quoted by a wrapper.
     pub fn is_same_as(&self, other: &Self) -> bool {
+        if self.rule.on.reads_series() || other.rule.on.reads_series() {
+            return self.rule.id == other.rule.id;
+        }
         let text = |finding: &Self| Some(finding.subject.line()?.1.replace(|c: char| c.is_ascii_digit(), ""));
         let quotes = |(one, other): (String, String)| one.ends_with(&other) || other.ends_with(&one);
         let Some(hit) = self.subject.hit() else { return text(self).zip(text(other)).is_some_and(quotes) };

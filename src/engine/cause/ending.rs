@@ -18,7 +18,7 @@ use crate::{
 };
 
 impl<'k> RunVerdict<'k> {
-    fn subject(&self, mut group: ErrorGroup) -> Subject {
+    pub(super) fn subject(&self, mut group: ErrorGroup) -> Subject {
         self.run.place(&mut group);
         Subject { error_group: Arc::new(group), member: 0, hit: None }
     }
@@ -41,6 +41,9 @@ impl<'k> RunVerdict<'k> {
     /// Why the run is not `ok`, which needs evidence that the program came up, finished or was asked to stop.
     pub(super) fn find_doubt(&self) -> Option<Doubt> {
         let (run, facts) = (&self.run, &self.context.deployment.facts);
+        if let Some(unclear) = self.findings.iter().find(|one| one.class == Class::Known(RuleRole::Inconclusive)) {
+            return Some(Doubt::UnclearSeries(unclear.index));
+        }
         let stopped = run.final_shutdown().map(|shutdown| shutdown.last);
         let is_unresolved = |finding: &Finding<'k>| {
             let group = finding.error_group();
@@ -84,6 +87,7 @@ impl<'k> RunVerdict<'k> {
     pub(super) fn explain_doubt(&self, rule_set: &'k RuleSet) -> Option<Finding<'k>> {
         let (subject, doubt) = match self.doubt? {
             Doubt::UnresolvedError(index) => (self.findings[index].subject.clone(), "error"),
+            Doubt::UnclearSeries(index) => return Some(self.findings[index].clone()),
             Doubt::StartUpStops => (self.subject(self.log.last_lines().next()?), "start-up"),
             Doubt::NoSignOfLife => (self.subject(self.log.last_lines().next()?), "no-sign"),
         };

@@ -50,6 +50,10 @@ impl Finding<'_> {
 
     /// The character at which the pattern's text stands, if that is far into the line.
     pub(super) fn focus(&self, text: &str) -> Option<usize> {
+        if self.rule.on == Trigger::NotFinite {
+            let at = [":nan", ":inf"].iter().filter_map(|value| text.find(value)).min()?;
+            return Some(text[..at].chars().count()).filter(|&at| at > ALWAYS_SHOWN);
+        }
         if text.len() <= ALWAYS_SHOWN || self.subject.hit.is_none() {
             return None;
         }

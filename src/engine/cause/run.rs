@@ -47,6 +47,8 @@ pub struct Root {
 pub enum Doubt {
     /// Nothing shows whether the program survived the finding with this index.
     UnresolvedError(usize),
+    /// The finding with this index says why the series show neither health nor a hang.
+    UnclearSeries(usize),
     StartUpStops,
     NoSignOfLife,
 }
@@ -74,6 +76,7 @@ impl<'k> RunVerdict<'k> {
         let mut verdict = Self { log, run, context, findings, outcome: Outcome::Ok, root: None, doubt: None };
         verdict.clear_handled_errors();
         verdict.decide();
+        verdict.add_series_findings(rule_set);
         if verdict.ends_the_log()
             && !verdict.has_failed()
             && let Some(finding) = verdict.at_end(rule_set)

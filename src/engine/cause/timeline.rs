@@ -46,6 +46,7 @@ fn why_not(finding: &Finding<'_>, has_failed: bool) -> &'static str {
     match (finding.class, finding.recovery) {
         (Class::Known(RuleRole::Harmless), _) => "known to be harmless",
         (Class::Known(RuleRole::Warning), _) => "a warning",
+        (Class::Known(RuleRole::Inconclusive), _) => "it does not show whether the program hangs",
         (_, Recovery::AfterShutdown) => "noise: a shutdown had been asked for",
         (Class::Hint, _) => "logged below ERROR, so the program had caught it",
         (Class::Known(RuleRole::Degraded), _) => "a cost, not a failure",

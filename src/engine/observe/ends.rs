@@ -71,16 +71,21 @@ impl Log {
         let lines = text.strip_suffix(b"\n").unwrap_or(text).rsplit(|&byte| byte == b'\n').map(to_text);
         let lines = lines.enumerate().filter(|(_, line)| line.contains(char::is_alphanumeric));
         lines.filter_map(move |(below, line)| {
-            let order = self.lines.saturating_sub(below as u64).max(first);
-            let mut last = None;
-            Parser::default().line(order, &line, self.fields_of(order).map(AsRef::as_ref), &mut |event| {
-                if let Event::Record(record) = event {
-                    let line = Line { number: self.line_of(Ordinal(order)), text: record.message.to_owned() };
-                    last = Some(ErrorGroup::of_record(&record, line, ProcessInfo::of(&record.prefix)));
-                }
-            });
-            last
+            let order = Ordinal(self.lines.saturating_sub(below as u64).max(first));
+            self.parsed(order, self.line_of(order), &line)
         })
+    }
+
+    /// One of its lines, with its `number` in the file, as an error group with no hits.
+    pub fn parsed(&self, order: Ordinal, number: u64, text: &str) -> Option<ErrorGroup> {
+        let mut last = None;
+        Parser::default().line(order.0, text, self.fields_of(order.0).map(AsRef::as_ref), &mut |event| {
+            if let Event::Record(record) = event {
+                let line = Line { number, text: record.message.to_owned() };
+                last = Some(ErrorGroup::of_record(&record, line, ProcessInfo::of(&record.prefix)));
+            }
+        });
+        last
     }
 
     /// The lines that no rule knows and that repeat up to the line `end`, each with its count.
@@ -137,7 +142,7 @@ impl Repeats {
 
 pub fn meaning_of(rule_set: &RuleSet, line: &ErrorGroup) -> LineMeaning {
     let (candidates, mut matches) = (rule_set.matcher.candidates(line.message()), Matches::new());
-    for watch in [PatternScope::Always, PatternScope::Serving, PatternScope::Routine] {
+    for watch in [PatternScope::Always, PatternScope::Serving, PatternScope::Answering, PatternScope::Routine] {
         candidates.add_matches(watch, |owner| !matches!(owner, Owner::Fact(_)), &mut matches);
     }
     let shown = matches.iter().map(|found| match found.owner {

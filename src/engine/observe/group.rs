@@ -232,7 +232,7 @@ impl ErrorGroup {
         self.members.last().and_then(|member| member.lines.first()).map_or("", |line| &line.text)
     }
 
-    pub(super) fn time(&self) -> Option<LogTime> {
+    pub fn time(&self) -> Option<LogTime> {
         self.last_time.as_ref()?.parse()
     }
 

@@ -34,6 +34,8 @@ pub struct Metric {
     pub scale: BTreeMap<String, f64>,
     /// A counter, whose total at each sample becomes one more series.
     pub counter: Option<String>,
+    /// The series whose highest value marks the line to quote. Otherwise, the last line is quoted.
+    pub peak: Option<String>,
     /// The seconds between two such lines, if a timer prints them.
     pub interval: Option<u32>,
     /// The lines are a saved scrape in Prometheus's text format, and the labels are names of its metrics.
@@ -55,7 +57,7 @@ impl Metric {
     pub fn mistake(&self, is_counter: impl Fn(&str) -> bool) -> Option<String> {
         let is_part_of_line = |text: &String, shortest| text.len() >= shortest && !text.contains(['\n', '\r']);
         let mut labels = self.series.iter().flat_map(|(_, labels)| &**labels).chain(&*self.ignore).chain(&*self.engine);
-        let mut named = self.needs.iter().flatten().chain(self.scale.keys());
+        let mut named = self.needs.iter().flatten().chain(self.scale.keys()).chain(&self.peak);
         Some(if self.text.is_empty() || !self.text.iter().all(|text| is_part_of_line(text, SHORTEST_TEXT)) {
             format!("each `text` must be part of one line, and at least {SHORTEST_TEXT} bytes long")
         } else if self.series.is_empty() || self.names().count() > MOST_SERIES {

@@ -8,7 +8,7 @@ pub const VARIABLES: &str = "message detail exception frame code user_frame leve
     ranks_seen machine root_cause \
     calling package_of_module \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
-    was_ready is_starting silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
+    was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
     launch_is_wrapped launch_memory earlier_engines guard published_ports newest_version this_fix range dict namespace";
 
@@ -34,6 +34,10 @@ pub const CARD_ATTRIBUTES: &str = "name memory_gib capability bf16 fp8 fp4";
 pub const MEMORY_ATTRIBUTES: &str = "total weights activations non_torch graphs kv_cache request estimated model_size \
     headroom weights_room weights_fit utilization highest_utilization context max_context safe_context sequences \
     batched_tokens tp gpus next_tp next_gpus host";
+pub const SERIES_ATTRIBUTES: &str = "engine samples seconds duration since is_scrape is_offline was_stopped min mean max \
+    total first last before earlier_seconds earlier_samples silent_seconds silence lines_after frozen_samples \
+    frozen_seconds earlier_frozen_seconds is_standing standing_queues is_open more_sequences more_batched_tokens \
+    more_cache cache_growth is_gradient usual_gap repeats_step repeated_message ranks_behind peers_step";
 /// Those of the items of every built-in list that `each` can name.
 pub const ITEM_ATTRIBUTES: &str = "name spelled line value is_argument is_switch argument kind subject starts_at settings text \
     index holders holder address path setting free_gib total_gib has_no_inodes \

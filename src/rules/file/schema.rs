@@ -128,7 +128,7 @@ pub struct Rule {
 /// What a rule is tried on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Trigger {
     /// A line that one of its patterns matches.
     #[default]
@@ -143,8 +143,22 @@ pub enum Trigger {
     Machine,
     /// A symptom that a pasted thread reports in prose.
     Statement,
-    /// What each engine's or rank's series show, as the variable `series`.
+    /// All the samples of each engine or rank, as the variable `series`. Every rule that holds is reported.
     Series,
+    /// The samples of a run's worst queue.
+    Queue,
+    /// An engine's last samples, if it has requests and handles no tokens in them.
+    NoTokens,
+    /// A job's last samples, if their loss or gradient norm is NaN or infinite.
+    NotFinite,
+    /// A rank's last sample, if the log goes on for far longer than its steps took.
+    NoSteps,
+}
+
+impl Trigger {
+    pub fn reads_series(self) -> bool {
+        matches!(self, Self::Series | Self::Queue | Self::NoTokens | Self::NotFinite | Self::NoSteps)
+    }
 }
 
 /// The default is high; medium for a symptom; low for a wrapper and with `on = "error"`.

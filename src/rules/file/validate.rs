@@ -177,6 +177,7 @@ impl<'a> Defined<'a> {
             ("training", Some(key)) => {
                 missing(key, "an attribute of `training`", names::TRAINING_ATTRIBUTES.split(' '))
             }
+            ("series", Some(key)) => missing(key, "an attribute of `series`", names::SERIES_ATTRIBUTES.split(' ')),
             ("memory", Some(key)) => missing(key, "an attribute of `memory`", names::MEMORY_ATTRIBUTES.split(' ')),
             ("last" | "peak", Some(key)) => missing(key, "a group of the rule's patterns", groups.iter().copied()),
             ("item", Some(key)) => {
@@ -223,14 +224,14 @@ impl FileChecker<'_, '_> {
         for (holds, reason) in [
             (is_id, "an id is letters, digits and `-_/.`, such as `stack/problem`"),
             (
-                has_patterns == (rule.on == Trigger::Line),
+                has_patterns == (rule.on == Trigger::Line) || rule.on == Trigger::Series,
                 "needs either `match` or `like`, or an `on` other than `line`",
             ),
             (rule.role == RuleRole::Harmless || !rule.title.is_empty(), "needs a `title`"),
             (rule.role == RuleRole::Harmless || !rule.routine, "only a harmless rule can be `routine`"),
             (
-                rule.role != RuleRole::Inconclusive || rule.on == Trigger::End,
-                "an inconclusive rule needs `on = \"end\"`",
+                rule.role != RuleRole::Inconclusive || rule.on == Trigger::End || rule.on.reads_series(),
+                "an inconclusive rule needs `on = \"end\"`, or one that reads a series",
             ),
             (rule.per.as_deref().is_none_or(|per| own.contains(per)), "`per` must name a group of the rule's patterns"),
             (!names::FUNCTIONS.iter().any(|name| own.contains(name)), "a group has the name of a function"),

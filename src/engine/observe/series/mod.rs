@@ -205,7 +205,9 @@ impl RunSeries {
         let reader = &pass.rule_set.metrics.readers[track.metric];
         let mut sample = Sample { stamp: pass.stamp(line.start, seconds), values };
         if let Some(counter) = reader.counter {
-            let total = pass.total_of(counter, line.start, self.samples < SETTLED_SAMPLES);
+            // Requests that arrive after a line of zeros tell a hang from an idle server.
+            let is_exact = self.samples < SETTLED_SAMPLES || track.lacks_tokens(&sample);
+            let total = pass.total_of(counter, line.start, is_exact);
             sample.values[reader.metric.series.len()] = total as f64;
         }
         self.samples += 1;

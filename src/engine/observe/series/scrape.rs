@@ -48,7 +48,8 @@ impl RunSeries {
         let (name, known) = (&reader.metric.series[series].0, &mut scraped.sample.values[series]);
         // Labels split a counter into parts, whereas the ranks of one engine each repeat a gauge.
         *known = if is_counter(name) { known.max(0.0) + value } else { known.max(value) };
-        if name == "waiting" && value > 0.0 {
+        let has_queue = scraped.sample.get(reader.metric.index_of("waiting")) > 0.0;
+        if value > 0.0 && (name == "waiting" || (reader.metric.peak.as_ref() == Some(name) && !has_queue)) {
             (scraped.sample.stamp, scraped.text) = (stamp, line.to_vec());
         }
     }

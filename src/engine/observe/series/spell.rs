@@ -2,7 +2,7 @@
 //! run would hide a short one.
 
 use super::{Sample, Summary};
-use crate::engine::thresholds::{CLOCK_SKEW_SECONDS, LONGEST_SAMPLE_GAP, STANDING_QUEUE_SECONDS};
+use crate::engine::thresholds::{CLOCK_SKEW_SECONDS, LONGEST_SAMPLE_GAP, RUNNING_PER_WAITING, STANDING_QUEUE_SECONDS};
 
 /// Consecutive samples in one state.
 #[derive(Clone, Debug)]
@@ -11,11 +11,13 @@ pub struct Spell {
     /// The sample that shows it best, and that sample's line.
     pub witness: Sample,
     pub text: Vec<u8>,
+    /// For a streak: the sample before its first.
+    pub before: Option<Sample>,
 }
 
 impl Spell {
-    fn of(sample: &Sample, text: &[u8]) -> Box<Self> {
-        Box::new(Self { summary: Summary::of(sample), witness: *sample, text: text.to_vec() })
+    fn of(sample: &Sample, text: &[u8], before: Option<&Sample>) -> Box<Self> {
+        Box::new(Self { summary: Summary::of(sample), witness: *sample, text: text.to_vec(), before: before.copied() })
     }
 
     /// A sample stands for the `interval` before it.
@@ -28,20 +30,21 @@ impl Spell {
 #[derive(Clone, Debug, Default)]
 pub struct Streak {
     pub open: Option<Box<Spell>>,
-    /// How many there were before, and the longest of them, until the sample that ended it.
-    pub ended: u64,
+    /// The longest of those before, until the sample that ended it.
     pub longest_seconds: i64,
+    pub longest_samples: u64,
 }
 
 impl Streak {
-    pub fn note(&mut self, holds: bool, sample: &Sample, text: &[u8]) {
+    pub fn note(&mut self, holds: bool, sample: &Sample, text: &[u8], before: Option<&Sample>) {
         match (&mut self.open, holds) {
             (Some(spell), true) => spell.summary.add(sample),
-            (None, true) => self.open = Some(Spell::of(sample, text)),
+            (None, true) => self.open = Some(Spell::of(sample, text, before)),
             (Some(spell), false) => {
                 let seconds = sample.stamp.seconds.zip(spell.summary.first.seconds).map(|(end, start)| end - start);
                 self.longest_seconds = self.longest_seconds.max(seconds.unwrap_or(0));
-                (self.open, self.ended) = (None, self.ended + 1);
+                self.longest_samples = self.longest_samples.max(spell.summary.samples);
+                self.open = None;
             }
             (None, false) => {}
         }
@@ -57,20 +60,21 @@ pub struct Queues {
     standing: u64,
 }
 
-/// The index of the series `waiting`, and the metric's interval.
+/// The indices of the series `waiting` and `running`, and the metric's interval.
 #[derive(Clone, Copy, Debug)]
 pub struct QueueGauge {
     pub waiting: usize,
+    pub running: Option<usize>,
     pub interval: Option<u32>,
 }
 
 impl QueueGauge {
-    fn is_standing(self, spell: &Spell) -> bool {
+    pub fn is_standing(self, spell: &Spell) -> bool {
         spell.seconds(self.interval) >= Some(STANDING_QUEUE_SECONDS)
     }
 
     /// A standing queue is worse than any burst. Otherwise, the time that all requests spent waiting decides.
-    fn severity(self, spell: &Spell) -> (bool, f64) {
+    pub fn severity(self, spell: &Spell) -> (bool, f64) {
         let waiting = spell.summary.range(self.waiting).map_or(0.0, super::Range::mean);
         (self.is_standing(spell), waiting * spell.seconds(self.interval).unwrap_or(0).max(1) as f64)
     }
@@ -79,7 +83,8 @@ impl QueueGauge {
 impl Queues {
     pub fn note(&mut self, gauge: QueueGauge, sample: &Sample, text: &[u8]) {
         let waiting = sample.values[gauge.waiting];
-        let has_queue = waiting > 0.0 && waiting.is_finite();
+        let is_negligible = |running: usize| waiting * RUNNING_PER_WAITING < sample.values[running];
+        let has_queue = waiting > 0.0 && waiting.is_finite() && !gauge.running.is_some_and(is_negligible);
         let continues = |spell: &Spell| {
             let gap = sample.stamp.seconds.zip(spell.summary.last.seconds).map(|(now, before)| now - before);
             has_queue && gap.is_none_or(|gap| (-CLOCK_SKEW_SECONDS..=LONGEST_SAMPLE_GAP).contains(&gap))
@@ -92,7 +97,7 @@ impl Queues {
         }
         match &mut self.open {
             _ if !has_queue => {}
-            None => self.open = Some(Spell::of(sample, text)),
+            None => self.open = Some(Spell::of(sample, text, None)),
             Some(spell) => {
                 spell.summary.add(sample);
                 if waiting > spell.witness.values[gauge.waiting] {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     engine::observe::Ordinal,
-    rules::{MOST_SERIES, Values},
+    rules::{MISSING, MOST_SERIES, Values},
 };
 
 /// The latest samples are kept exactly, and the earlier ones in at most so many buckets.
@@ -25,6 +25,13 @@ pub struct Stamp {
 pub struct Sample {
     pub stamp: Stamp,
     pub values: Values,
+}
+
+impl Sample {
+    /// [`MISSING`] if its metric has no such series.
+    pub fn get(&self, series: Option<usize>) -> f64 {
+        series.map_or(MISSING, |series| self.values[series])
+    }
 }
 
 /// The finite values of one series over some samples.
@@ -132,6 +139,10 @@ impl History {
             self.bucket_size *= 2;
         }
         self.buckets.push(Summary::of(sample));
+    }
+
+    pub fn first(&self) -> Option<Stamp> {
+        self.buckets.first().map(|bucket| bucket.first).or_else(|| Some(self.recent.front()?.stamp))
     }
 
     pub fn last(&self) -> Option<&Sample> {

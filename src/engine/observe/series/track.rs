@@ -3,13 +3,10 @@
 use compact_str::CompactString;
 
 use super::{
-    History, Sample,
+    History, Sample, Stamp,
     spell::{QueueGauge, Queues, Streak},
 };
-use crate::{
-    logs::time::LogTime,
-    rules::{MISSING, Metric},
-};
+use crate::{logs::time::LogTime, rules::Metric};
 
 /// Who printed a sample.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,7 +24,10 @@ pub struct KnownSeries {
     running: Option<usize>,
     prompt: Option<usize>,
     generation: Option<usize>,
-    step: Option<usize>,
+    cache: Option<usize>,
+    peak: Option<usize>,
+    pub step: Option<usize>,
+    epoch: Option<usize>,
     loss: Option<usize>,
     gradient: Option<usize>,
 }
@@ -39,26 +39,36 @@ pub struct Track {
     pub origin: Origin,
     pub known: KnownSeries,
     pub history: History,
-    /// The last sample's line.
-    pub last_text: Vec<u8>,
+    /// The sample with the highest value of the metric's `peak`, or else the last, and its line.
+    pub quoted: (Stamp, Vec<u8>),
+    highest: f64,
+    /// How often the last step has been printed again with the same loss, and where last.
+    pub repeated: Option<(u64, Stamp)>,
     /// The first time that a line stated, how to print it, and the `seconds` of that line.
     pub first_time: Option<(LogTime, &'static str, i64)>,
     /// The latest time that was parsed in full, and its `seconds`.
     pub latest_time: Option<(LogTime, i64)>,
+    /// Between two samples, in seconds and in lines.
     pub longest_gap: i64,
+    pub longest_line_gap: u64,
     pub queues: Queues,
-    /// It has requests, and neither reads nor writes a token.
     pub no_tokens: Streak,
+    /// Besides, its batch and its cache are as in the sample before. The cache grows during a long prefill.
+    pub frozen: Streak,
     pub bad_loss: Streak,
     pub bad_gradient: Streak,
-    interval: Option<u32>,
+    pub interval: Option<u32>,
 }
 
 impl Track {
     pub fn new(index: usize, metric: &Metric, origin: Origin, is_detailed: bool) -> Self {
+        let running = metric.index_of("running");
         let known = KnownSeries {
-            queue: metric.index_of("waiting").map(|waiting| QueueGauge { waiting, interval: metric.interval }),
-            running: metric.index_of("running"),
+            queue: metric.index_of("waiting").map(|waiting| QueueGauge { waiting, running, interval: metric.interval }),
+            running,
+            cache: metric.index_of("kv_cache_percent"),
+            peak: metric.peak.as_deref().and_then(|name| metric.index_of(name)),
+            epoch: metric.index_of("epoch"),
             prompt: metric.index_of("prompt_tokens_per_second"),
             // A line that is printed after some steps, and not by a timer, cannot show that there are none.
             generation: metric.index_of("generation_tokens_per_second").filter(|_| metric.interval.is_some()),
@@ -66,16 +76,20 @@ impl Track {
             loss: metric.index_of("loss"),
             gradient: metric.index_of("grad_norm"),
         };
-        let (queues, no_tokens, bad_loss, bad_gradient) = Default::default();
+        let (quoted, queues, no_tokens, frozen, bad_loss, bad_gradient) = Default::default();
         Self {
             metric: index,
             origin,
             known,
             history: History::new(is_detailed),
-            last_text: Vec::new(),
+            quoted,
+            highest: 0.0,
+            repeated: None,
             first_time: None,
             latest_time: None,
             longest_gap: 0,
+            longest_line_gap: 0,
+            frozen,
             queues,
             no_tokens,
             bad_loss,
@@ -103,35 +117,64 @@ impl Track {
         Some(self.history.last().and_then(|last| last.stamp.seconds).map_or(0, |last| last + interval))
     }
 
+    /// It has requests, and neither reads nor writes a token.
+    pub fn lacks_tokens(&self, sample: &Sample) -> bool {
+        let known = &self.known;
+        sample.get(known.generation) == 0.0
+            && sample.get(known.prompt) == 0.0
+            && (sample.get(known.running) > 0.0 || sample.get(known.queue.map(|gauge| gauge.waiting)) > 0.0)
+    }
+
+    /// Hugging Face's Trainer leaves a NaN out of its average, which then reads 0.
+    fn has_bad_loss(&self, sample: &Sample) -> bool {
+        let loss = sample.get(self.known.loss);
+        loss.is_infinite() || (loss == 0.0 && sample.get(self.known.gradient).is_infinite())
+    }
+
+    /// From its last sample to a line with this time.
+    pub fn seconds_until(&self, time: LogTime) -> Option<i64> {
+        let (latest, seconds) = self.latest_time.filter(|(latest, _)| latest.is_exact() == time.is_exact())?;
+        Some(seconds + time.seconds_since(latest) - self.history.last()?.stamp.seconds?)
+    }
+
     pub fn push(&mut self, sample: &Sample, text: &[u8]) {
-        let known = self.known;
-        let value = |series: Option<usize>| series.map_or(MISSING, |series| sample.values[series]);
-        if let Some(last) = self.history.last() {
+        let (known, last) = (self.known, self.history.last());
+        let repeats = |series| last.is_some_and(|last| last.get(series).total_cmp(&sample.get(series)).is_eq());
+        if let Some(last) = last {
             // A progress bar is drawn several times for one step, and ranks with no prefix each print it.
-            let repeats =
-                |series: Option<usize>| series.is_some_and(|i| last.values[i].total_cmp(&sample.values[i]).is_eq());
-            let is_bad = |sample: &Sample| known.loss.is_some_and(|loss| sample.values[loss].is_infinite());
-            if !value(known.step).is_nan() && repeats(known.step) && is_bad(last) == is_bad(sample) {
+            let is_same_step = !sample.get(known.step).is_nan() && repeats(known.step) && repeats(known.epoch);
+            if is_same_step && self.has_bad_loss(last) == self.has_bad_loss(sample) {
+                let (count, _) = self.repeated.unwrap_or_default();
+                self.repeated = repeats(known.loss).then_some((count + 1, sample.stamp));
                 return;
             }
             let gap = sample.stamp.seconds.zip(last.stamp.seconds).map_or(0, |(now, before)| now - before);
             self.longest_gap = self.longest_gap.max(gap);
+            self.longest_line_gap = self.longest_line_gap.max(sample.stamp.order.lines_since(last.stamp.order));
         }
-        self.history.push(sample);
-        text.clone_into(&mut self.last_text);
         if let Some(gauge) = known.queue {
+            let lacks_tokens = self.lacks_tokens(sample);
+            let is_frozen = lacks_tokens && repeats(known.running) && repeats(known.cache);
             self.queues.note(gauge, sample, text);
-            let has_requests = value(known.running) > 0.0 || sample.values[gauge.waiting] > 0.0;
-            let is_still = value(known.generation) == 0.0 && value(known.prompt) == 0.0;
-            self.no_tokens.note(has_requests && is_still, sample, text);
+            self.no_tokens.note(lacks_tokens, sample, text, last);
+            self.frozen.note(is_frozen, sample, text, last);
         }
         if known.loss.is_some() {
-            let (loss, gradient) = (value(known.loss), value(known.gradient));
-            // Hugging Face's Trainer leaves a NaN out of its average, which then reads 0.
-            self.bad_loss.note(loss.is_infinite() || (loss == 0.0 && gradient.is_infinite()), sample, text);
+            let (has_bad_loss, gradient) = (self.has_bad_loss(sample), sample.get(known.gradient));
+            if !sample.get(known.loss).is_nan() {
+                self.bad_loss.note(has_bad_loss, sample, text, last);
+            }
             if !gradient.is_nan() {
-                self.bad_gradient.note(gradient.is_infinite(), sample, text);
+                self.bad_gradient.note(gradient.is_infinite(), sample, text, last);
             }
         }
+        let peak = sample.get(known.peak);
+        if peak >= self.highest || self.highest == 0.0 {
+            self.highest = self.highest.max(peak);
+            self.quoted.0 = sample.stamp;
+            text.clone_into(&mut self.quoted.1);
+        }
+        self.repeated = None;
+        self.history.push(sample);
     }
 }
