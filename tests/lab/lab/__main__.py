@@ -5,19 +5,20 @@ import os
 import sys
 import time
 
-from . import fit, install, parsers, record, scenario, trial
+from . import fit, install, parsers, record, scenario, serving, trial
 from .places import CACHE, LabError
 from .sandbox import Sandbox
 from .vdiag import Vdiag
 
 FIT = "fit"
 PARSERS = "parsers"
+SERVING = "serving"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/lab/run", description=__doc__)
     add = parser.add_argument
-    add("filters", nargs="*", metavar="FILTER", help=f"part of a scenario's name, `{FIT}` or `{PARSERS}`")
+    add("filters", nargs="*", metavar="FILTER", help=f"part of a scenario's name, `{FIT}`, `{SERVING}` or `{PARSERS}`")
     add("--list", action="store_true", help="list the scenarios and run nothing")
     add("--vllm", metavar="VERSION", help="the release to serve with, and whose parser to check")
     add("--pin", action="append", default=[], metavar="REQUIREMENT", help="override a requirement of its CPU build")
@@ -57,9 +58,9 @@ def run_scenarios(chosen: list[scenario.Scenario], sandbox: Sandbox, vdiag: Vdia
 def main() -> bool:
     arguments = parse_arguments()
     scenarios = scenario.load()
-    filters = arguments.filters or ["", FIT, PARSERS]
+    filters = arguments.filters or ["", FIT, SERVING, PARSERS]
     for text in filters:
-        if text not in (FIT, PARSERS) and not any(text in each.name for each in scenarios):
+        if text not in (FIT, SERVING, PARSERS) and not any(text in each.name for each in scenarios):
             raise LabError(f"no scenario's name holds `{text}`; --list shows them")
     chosen = list({each.name: each for text in filters for each in scenarios if text in each.name}.values())
     if arguments.list:
@@ -75,6 +76,8 @@ def main() -> bool:
     passed = [bool(result.problem) == result.scenario.known_to_fail for result in results]
     if FIT in filters:
         passed.append(fit.check(serving_sandbox(arguments), vdiag))
+    if SERVING in filters:
+        passed.append(serving.check(serving_sandbox(arguments), vdiag))
     if PARSERS in filters:
         for version in [arguments.vllm] if arguments.vllm else install.PARSED_VLLM:
             passed.append(parsers.check(sandbox_for(install.for_parsing(version), arguments), vdiag))
