@@ -169,6 +169,13 @@ fn a_full_cache_grows_by_what_the_queue_needs() {
 }
 
 #[test]
+fn a_limit_that_is_logged_after_the_media_limits_is_read() {
+    let up = start("0.36.0", "'model': 'org/m', 'limit_mm_per_prompt': {'image': 0, 'audio': 0}, 'max_num_seqs': 1");
+    let report = diagnose(&[&up, &stats(&[(20, Load(300.0, 160.0, 1, 7, 1.1))])]);
+    assert_eq!(first_fix(&report), [("--max-num-seqs", Some("8"))]);
+}
+
+#[test]
 fn a_queue_early_in_a_week_is_still_found_in_a_bounded_series() {
     let report = diagnose(&[&start("0.36.0", ""), &stats(&[(1000, BUSY), (15, FULL_CACHE), (59_465, BUSY)])]);
     assert_eq!(report.summary, "150 requests queued for 2 min 30 s: the KV cache is full");

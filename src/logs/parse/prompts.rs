@@ -187,6 +187,10 @@ fn value_length(before: &[u8], value: &[u8]) -> Option<usize> {
     {
         return None;
     }
+    // vLLM's `limit_mm_per_prompt` holds counts, and the other settings follow it on its line.
+    if memmem::find(&key, b"mm_per_prompt").is_some() {
+        return None;
+    }
     let label = (before.len() < LONGEST_PREFIX).then(|| to_text(before));
     let label = label.as_deref().map(|before| peel(None, before).1.trim());
     let length = match literal {
