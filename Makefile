@@ -10,7 +10,7 @@ FUZZ_SOURCES := src/fuzzing.rs fuzz/fuzz_targets/*.rs
 
 require = @command -v $(1) >/dev/null || { echo "$(1) is not installed; CONTRIBUTING.md says how" >&2; exit 2; }
 
-.PHONY: help check test test-scripts lint fmt fmt-check clippy ruff mypy shellcheck deny generate vllm-tables vllm-requirements bench score mutants
+.PHONY: help check test test-scripts lint fmt fmt-check clippy ruff mypy shellcheck deny generate vllm-tables vllm-requirements sglang-tables bench score mutants
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -60,6 +60,9 @@ vllm-tables: ## Regenerate the tables of vLLM's flags and messages from its rele
 
 vllm-requirements: ## Regenerate the table of what each vLLM release requires of other packages
 	scripts/vllm_requirements.py $(ARGS)
+
+sglang-tables: ## Regenerate the table of SGLang's flags from its releases on PyPI
+	scripts/sglang_settings.py $(ARGS)
 
 bench: ## Time vdiag against ripgrep; ARGS=ARCHIVE uses your own logs
 	benches/run $(ARGS)

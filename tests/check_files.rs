@@ -329,7 +329,7 @@ fn a_nims_tag_does_not_always_tell_its_generation() {
     assert!(fixed("orca:1.0.0").contains("vllm_nvext"));
     let variant = fixed("orca-spark:1.0.0-variant");
     assert!(variant.contains("-e NIM_") && !variant.contains("vllm_nvext"), "{variant}");
-    assert!(!fixed("sglang-model-free-nim:2.1.2").contains("NIM_"));
+    assert!(!fixed("sglang-model-free-nim:2.1.2").contains("--gpu-memory-utilization"));
 }
 
 #[test]

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::options::{Format, Options, Status, print};
 use crate::{
     deploy::{
-        VLLM, Version,
-        settings::{self, Description, During, Support, Verdict},
+        Engine, Version,
+        settings::{Description, During, Support, Verdict},
     },
     launch::{self, Dialect, Edit, Frontend, Launch, NimGeneration, Platform, Spelled},
     report::{Change, Correction, EditedLaunch, SCHEMA, clean, human::Page, redact},
@@ -22,6 +22,8 @@ const LABEL_WIDTH: usize = 12;
 #[derive(Serialize)]
 struct Explanation {
     schema: u32,
+    /// The stack whose setting it is.
+    stack: &'static str,
     #[serde(flatten)]
     setting: Description,
     /// The value in the user's launch.
@@ -43,13 +45,13 @@ struct LauncherSpelling {
 
 pub fn run(asked: &str, options: &Options) -> anyhow::Result<Status> {
     let (name, value) = asked.split_once('=').map_or((asked, None), |(name, value)| (name, Some(value)));
-    let setting = find(name)?;
-    let value = value.or_else(|| settings::negated(&as_flag(name)).map(|_| "false"));
     let launch = options.launch_text()?.map(|text| Launch::parse(&text));
-    let explanation = explain(setting, value, launch.as_ref());
+    let (engine, setting) = find(name, launch.as_ref())?;
+    let value = value.or_else(|| engine.settings().negated(&as_flag(name)).map(|_| "false"));
+    let explanation = explain(engine, setting, value, launch.as_ref());
     print(match options.format {
         Format::Json => format!("{}\n", serde_json::to_string_pretty(&explanation)?),
-        _ => render(&explanation, Page::new(options.style())),
+        _ => render(engine, &explanation, Page::new(options.style())),
     })?;
     Ok(Status::Clean)
 }
@@ -58,23 +60,29 @@ fn as_flag(name: &str) -> String {
     if name.starts_with('-') { name.to_owned() } else { format!("--{}", name.to_ascii_lowercase()) }
 }
 
-/// Accepts a flag with or without its dashes, a Python keyword, or a NIM variable.
-fn find(name: &str) -> anyhow::Result<Description> {
+/// Accepts a flag with or without its dashes, a Python keyword, or a NIM variable. The launch's engine is asked first.
+fn find(name: &str, launch: Option<&Launch>) -> anyhow::Result<(Engine, Description)> {
+    let own = launch.map(|launch| launch.dialect.engine).unwrap_or_default();
     let exported = NimGeneration::Unknown.setting_of(name);
     let spellings = [name.to_owned(), as_flag(name), format!("-{name}"), name.to_ascii_uppercase()];
-    if let Some(setting) = spellings.iter().chain(exported).find_map(|name| VLLM.settings.describe(name)) {
-        return Ok(setting);
+    for engine in [own, Engine::Vllm, Engine::Sglang] {
+        let table = engine.settings();
+        let describe = |name: &String| table.describe(&table.own_name(name));
+        let of_keyword = || table.describe(&table.flag_for_keyword(name));
+        if let Some(setting) = spellings.iter().chain(exported).find_map(describe).or_else(of_keyword) {
+            return Ok((engine, setting));
+        }
     }
-    let typed = if name.starts_with("VLLM_") { name.to_owned() } else { as_flag(name) };
-    if let Verdict::Misspelt { meant } = VLLM.settings.classify(&typed, None, None) {
+    let typed = if name.starts_with(own.settings().variable_prefix) { name.to_owned() } else { as_flag(name) };
+    if let Verdict::Misspelt { meant } = own.settings().classify(&typed, None, None) {
         bail!("`{name}` is neither a rule nor a setting; did you mean `{meant}`?");
     }
-    let similar = VLLM.settings.containing(name).iter().take(SUGGESTIONS).join(", ");
+    let similar = own.settings().containing(name).iter().take(SUGGESTIONS).join(", ");
     ensure!(!similar.is_empty(), "`{name}` is neither a rule nor a setting; `vdiag rules list` shows the rules");
     bail!("`{name}` is neither a rule nor a setting; settings with it in their name include {similar}")
 }
 
-fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -> Explanation {
+fn explain(engine: Engine, setting: Description, value: Option<&str>, launch: Option<&Launch>) -> Explanation {
     let name = &setting.name;
     let is_secret = redact::is_secret_name(name);
     let value = value.filter(|_| !is_secret).map(|value| clean(value, MAX_VALUE_CHARS));
@@ -83,9 +91,11 @@ fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -
     let current = current.map(|value| clean(&known.mask(value), MAX_VALUE_CHARS));
     let example = value.as_deref().or(setting.example).unwrap_or("VALUE");
     let edits = [Edit { setting: name.clone(), to: Some(example.to_owned()) }];
-    let problem = problem(name, value.as_deref(), launch);
+    let problem = problem(engine, name, value.as_deref(), launch);
     let mut spellings: Vec<LauncherSpelling> = Vec::new();
-    for (launcher, dialect) in launch.map_or_else(|| usual_launchers(&setting), |own| vec![("here", own.dialect)]) {
+    for (launcher, dialect) in
+        launch.map_or_else(|| usual_launchers(engine, &setting), |own| vec![("here", own.dialect)])
+    {
         let spelling = spell(launcher, &edits, dialect);
         let is_listed = spellings.iter().any(|known| known.spelled == spelling.spelled);
         // Most settings have no variable in NIM 1, which is not worth a row each time.
@@ -96,36 +106,42 @@ fn explain(setting: Description, value: Option<&str>, launch: Option<&Launch>) -
     }
     let edited = launch.filter(|_| value.is_some() && problem.is_none()).and_then(|own| own.apply(&edits, own.dialect));
     let (launch, correction) = edited.map(|edited| (edited.whole(), Some(edited.correction()))).unwrap_or_default();
-    Explanation { schema: SCHEMA, setting, current, spellings, problem, launch, correction }
+    Explanation { schema: SCHEMA, stack: engine.stack().id, setting, current, spellings, problem, launch, correction }
 }
 
-fn problem(name: &str, value: Option<&str>, launch: Option<&Launch>) -> Option<String> {
+fn problem(engine: Engine, name: &str, value: Option<&str>, launch: Option<&Launch>) -> Option<String> {
+    let (table, program) = (engine.settings(), engine.stack().name);
+    if let Some(runs) = launch.map(|launch| launch.dialect.engine).filter(|&runs| runs != engine && table.lists(name)) {
+        let hint = runs.settings().note(name, None, None).map(|note| format!(" {note}")).unwrap_or_default();
+        return Some(format!("it is {program}'s, and this launch runs {}.{hint}", runs.stack().name));
+    }
     let version = launch.and_then(|launch| Version::parse(launch.version.as_deref()?));
-    let release = version.map_or("vLLM".to_owned(), |version| format!("vLLM {version}"));
+    let release = version.map_or(program.to_owned(), |version| format!("{program} {version}"));
     let is_library = launch.is_some_and(|launch| matches!(launch.dialect.frontend, Frontend::Python | Frontend::Verl));
-    match (VLLM.settings.support(name, None, version), VLLM.settings.support(name, value, version)) {
+    match (table.support(name, None, version), table.support(name, value, version)) {
         (Support::Unlisted, _) => None,
         (Support::No, _) => Some(format!("{release}, which this launch runs, does not have it.")),
         (_, Support::No) => Some(format!("{release} does not take this value.")),
-        _ if is_library && name.starts_with('-') && !VLLM.settings.is_keyword(name, version) => {
-            Some("only the server takes it; `LLM(...)` has no such keyword.".to_owned())
+        _ if is_library && name.starts_with('-') && !table.is_keyword(name, version) => {
+            let call = if engine == Engine::Vllm { "LLM" } else { "Engine" };
+            Some(format!("only the server takes it; `{call}(...)` has no such keyword."))
         }
         _ => None,
     }
 }
 
-fn usual_launchers(setting: &Description) -> Vec<(&'static str, Dialect)> {
-    let frontend = |frontend| Dialect { frontend, platform: Platform::Host, chart: None };
-    let platform = |platform| Dialect { frontend: Frontend::Cli, platform, chart: None };
+fn usual_launchers(engine: Engine, setting: &Description) -> Vec<(&'static str, Dialect)> {
+    let frontend = |frontend| Dialect { engine, frontend, platform: Platform::Host, chart: None };
+    let platform = |platform| Dialect { engine, frontend: Frontend::Cli, platform, chart: None };
     if !setting.name.starts_with('-') {
         return vec![("shell", frontend(Frontend::Cli))];
     }
-    if !settings::is_vllm_setting(&setting.name) {
+    if !engine.settings().lists(&setting.name) {
         let platforms = [Platform::Docker, Platform::Compose, Platform::Kubernetes, Platform::Slurm];
         return ["Docker", "Compose", "Kubernetes", "Slurm"].into_iter().zip(platforms.map(platform)).collect();
     }
-    let mut launchers = vec![("vllm serve", frontend(Frontend::Cli))];
-    if VLLM.settings.is_keyword(&setting.name, None) {
+    let mut launchers = vec![(if engine == Engine::Vllm { "vllm serve" } else { "SGLang" }, frontend(Frontend::Cli))];
+    if engine.settings().is_keyword(&setting.name, None) {
         launchers.extend([("Python", frontend(Frontend::Python)), ("verl", frontend(Frontend::Verl))]);
     }
     launchers.push(("NIM", frontend(Frontend::Nim(NimGeneration::Later1))));
@@ -142,7 +158,7 @@ fn spell(launcher: &'static str, edits: &[Edit], dialect: Dialect) -> LauncherSp
     LauncherSpelling { launcher, spelled, example: changes.iter().map(written).join(", "), notes }
 }
 
-fn render(explanation: &Explanation, mut page: Page) -> String {
+fn render(engine: Engine, explanation: &Explanation, mut page: Page) -> String {
     let setting = &explanation.setting;
     let field = |page: &mut Page, label: &str, text: &str| {
         page.wrapped(&format!("  {label:LABEL_WIDTH$}"), &" ".repeat(LABEL_WIDTH + 2), text);
@@ -150,12 +166,14 @@ fn render(explanation: &Explanation, mut page: Page) -> String {
     let aliases: String = setting.aliases.iter().flat_map(|alias| [", ", alias]).collect();
     page.line(format!("{}{aliases}", page.strong(&setting.name, Color::Cyan)));
     let pointer = match setting.name.get(2..).filter(|_| setting.name.starts_with('-')) {
+        Some(_) if engine == Engine::Sglang => "`sglang serve --help` says what it does.".to_owned(),
         Some(flag) => format!("`vllm serve --help={flag}` says what it does."),
         None => "vLLM's `envs.py` says what it does.".to_owned(),
     };
     page.wrapped("", "", setting.meaning.unwrap_or(&pointer));
     page.gap();
-    setting.releases.iter().for_each(|releases| field(&mut page, "releases", &format!("vLLM {releases}")));
+    let program = engine.stack().name;
+    setting.releases.iter().for_each(|releases| field(&mut page, "releases", &format!("{program} {releases}")));
     for (label, list) in [("default", &setting.defaults), ("takes", &setting.forms)] {
         for (index, During { value, releases }) in list.iter().enumerate() {
             let is_always = setting.releases.as_ref() == Some(releases);

@@ -18,6 +18,6 @@ pub use gpu::{Gpu, gpu};
 pub use machine::machine;
 pub use machine_facts::{Folder, Holder, InstalledGpu, Listener, LocalModel, MachineFacts, Ram, WRITTEN_FOLDERS};
 pub use shape::{ConfigError, Model, ModelShape, Precision, ShapeSource};
-pub use stack::{NIM, STACKS, Stack, VLLM};
+pub use stack::{Engine, NIM, STACKS, Stack, VLLM};
 pub use units::Bytes;
 pub use version::Version;

@@ -26,10 +26,35 @@ pub static VLLM: Stack = Stack::new("vllm", "vLLM", "version").with_settings(
     "VLLM_",
     &[include_str!("../../rules/tables/settings.txt"), include_str!("../../rules/tables/vllm-settings.txt")],
 );
-static SGLANG: Stack = Stack::new("sglang", "SGLang", "sglang_version");
+pub static SGLANG: Stack = Stack::new("sglang", "SGLang", "sglang_version").with_settings(
+    "SGLANG_",
+    &[include_str!("../../rules/tables/sglang.txt"), include_str!("../../rules/tables/sglang-settings.txt")],
+);
 static RAY: Stack = Stack::new("ray", "Ray", "ray_version").may_run(&VLLM);
 /// torchrun has flags with the same names as vLLM's, but other defaults and releases.
 static PYTORCH: Stack = Stack::new("pytorch", "PyTorch", "torch_version");
+
+/// A stack that serves models. NIM and verl can run either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Engine {
+    #[default]
+    Vllm,
+    Sglang,
+}
+
+impl Engine {
+    pub fn stack(self) -> &'static Stack {
+        match self {
+            Self::Vllm => &VLLM,
+            Self::Sglang => &SGLANG,
+        }
+    }
+
+    pub fn settings(self) -> &'static SettingsTable {
+        &self.stack().settings
+    }
+}
 
 impl Stack {
     const fn new(id: &'static str, name: &'static str, version_fact: &'static str) -> Self {
@@ -68,7 +93,7 @@ mod tests {
 
     #[test]
     fn only_stacks_that_may_run_vllm_get_its_defaults() {
-        let gets = |id| Stack::engine_of(id).settings.default("--tensor-parallel-size", None).is_some();
+        let gets = |id| Stack::engine_of(id).settings.default("--port", None).as_deref() == Some("8000");
         assert_eq!(STACKS.map(|stack| gets(Some(stack.id))), [true, true, false, true, false]);
         assert!(gets(None) && gets(Some("acme")));
     }

@@ -98,15 +98,16 @@ fn is_refused(name: &str, deployment: &Deployment) -> bool {
 /// Whether the changes spread the model over more GPUs than the deployment is known to have.
 fn needs_other_gpus(changes: &[Change], deployment: &Deployment) -> bool {
     let change_of = |name: &str| changes.iter().find(|change| change.setting == name);
-    if !PARALLEL_SIZES.into_iter().any(|name| change_of(name).is_some()) {
+    let table = deployment.runs().settings();
+    let sizes = || PARALLEL_SIZES.into_iter().filter(|&name| table.lists(name) && table.own_name(name) == name);
+    if !sizes().any(|name| change_of(name).is_some()) {
         return false;
     }
     let size = |value: Option<String>| value.as_deref().and_then(parse_number).unwrap_or(1.0);
     let before = |name: &str| size(deployment.stated_setting(name));
     let after = |name| change_of(name).map_or_else(|| before(name), |change| size(change.to.clone()));
-    let in_use: f64 = PARALLEL_SIZES.into_iter().map(before).product();
-    PARALLEL_SIZES.into_iter().map(after).product::<f64>()
-        > deployment.gpu_count().map_or(in_use, f64::from).max(in_use)
+    let in_use: f64 = sizes().map(before).product();
+    sizes().map(after).product::<f64>() > deployment.gpu_count().map_or(in_use, f64::from).max(in_use)
 }
 
 fn only_asks(summary: &str) -> bool {

@@ -10,6 +10,7 @@ use crate::{
         context::{Deployment, InForce, Scope, Unmet, if_known, machine},
         install::{self, ANY_VERSION, Install},
         solved::{self, Solution},
+        translate::Translator,
         verify,
     },
     launch::{self, Edit},
@@ -56,7 +57,8 @@ pub fn applicable(rule: &Rule, scope: &Arc<Scope>) -> impl Iterator<Item = Compu
     let mut is_solved = false;
     (1..).zip(rule.fixes.iter()).flat_map(move |(number, own)| {
         let remedy = own.remedy.as_ref().and_then(|id| scope.context.rule_set().remedies.get(&id.value));
-        let result = compute_all(FixWithRemedy { own, remedy }, scope, &mut is_solved);
+        let result =
+            compute_all(FixWithRemedy { own, remedy }, scope, &mut is_solved).and_then(|all| translated(all, scope));
         match &result {
             Ok(_) => log::debug!("{scope}: {}: fix {number}: kept", rule.id),
             Err(Dropped::Unmet(unmet)) => {
@@ -66,6 +68,13 @@ pub fn applicable(rule: &Rule, scope: &Arc<Scope>) -> impl Iterator<Item = Compu
         }
         result.unwrap_or_default()
     })
+}
+
+/// The fixes in the words of an engine other than vLLM.
+fn translated(all: Vec<Computed>, scope: &Scope) -> Result<Vec<Computed>, Dropped<'static>> {
+    let Some(translator) = Translator::of(scope) else { return Ok(all) };
+    let all = all.into_iter().map(|one| Some(Computed { fix: translator.fix(one.fix)?, ..one }));
+    all.collect::<Option<_>>().ok_or_else(|| Dropped::Useless("it is only for vLLM".to_owned()))
 }
 
 /// One fix or, for a `solve`, one for each plan. `is_solved` says whether a `solve` of this rule has given any.
@@ -83,6 +92,9 @@ fn compute_all<'r>(
         scope.require(&fix.when, &fix.unless)?;
     }
     if let Some(failure) = parts().find_map(|fix| fix.solve) {
+        if Translator::of(scope).is_some() {
+            return Err(Dropped::Useless("the memory model is vLLM's".to_owned()));
+        }
         let solutions = solved::solutions(failure, scope).into_iter();
         let solutions = solutions.filter(|one| !one.edits.iter().any(|edit| is_beyond_gpu(edit, scope)));
         let fixes: Vec<_> = solutions.filter_map(|one| of_solution(one, &scope.context.deployment)).collect();
@@ -138,6 +150,9 @@ fn compute_one<'r>(written: FixWithRemedy<'r>, scope: &Arc<Scope>) -> Result<Com
     let mut edits = edits_of(written, scope)?;
     let filled_in = machine::fill_blanks(&mut edits, scope);
     let asks_for_changes = !edits.is_empty() || !written.key(|fix| fix.changes.as_slice()).is_empty();
+    if let Some(translator) = Translator::of(scope) {
+        edits = translator.edits(edits).map_err(|name| Dropped::Useless(format!("the engine has no `{name}`")))?;
+    }
     for edit in &mut edits {
         keep_given_json_keys(edit, deployment);
     }

@@ -20,6 +20,7 @@ pub mod observe;
 mod solved;
 mod thread;
 pub mod thresholds;
+mod translate;
 mod trend;
 mod verify;
 mod wording;

@@ -6,7 +6,6 @@ use super::dialect::table;
 use super::document::Document;
 use super::model::Launch;
 use super::syntax;
-use crate::deploy::VLLM;
 
 /// What a log says of the engine that wrote it.
 pub struct Clues<'a> {
@@ -41,10 +40,12 @@ impl EngineChoice<'_> {
     }
 
     fn agreement(&self, name: &str, logged: Option<&str>) -> Agreement {
-        let entry = self.document.in_force(self.group).into_iter().rfind(|entry| entry.name == name);
+        let settings = self.document.engine_of(self.group).settings();
+        let own_name = settings.own_name(name);
+        let entry = self.document.in_force(self.group).into_iter().rfind(|entry| entry.name == own_name);
         let is_whole = !self.document.has_hidden_arguments(self.group);
         let own = entry.map_or_else(
-            || VLLM.settings.default(name, None).filter(|_| is_whole && name == "--port"),
+            || settings.default(name, None).filter(|_| is_whole && name == "--port"),
             |entry| entry.value.clone(),
         );
         let Some((own, logged)) = own.zip(logged) else { return Agreement::Unknown };

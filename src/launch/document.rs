@@ -3,6 +3,7 @@
 use super::dialect::{Chart, Frontend, NIM_PASSTHROUGH, Platform, SettingKind, image, spelling};
 use super::model::{FlawKind, Language, Setting};
 use super::text::{MappedText, ShellValue, Span, Splice, Variables, Word, assignment};
+use crate::deploy::Engine;
 use crate::report::{placeholder, redact};
 
 /// How deep nested scripts and wrappers are followed.
@@ -58,6 +59,7 @@ impl<'a> SettingEntry<'a> {
 pub struct SettingGroup<'a> {
     pub parent: Option<usize>,
     pub at: usize,
+    pub engine: Option<Engine>,
     pub frontend: Option<Frontend>,
     pub platform: Option<Platform>,
     pub image: Option<String>,
@@ -112,7 +114,8 @@ pub struct Document<'a> {
     pub secrets: Vec<redact::Secret>,
     /// Values of secret settings that come from a variable, and so are written elsewhere.
     pub secret_values: Vec<String>,
-    pub pinned_version: Option<String>,
+    /// The releases that the launch installs, in order.
+    pub pinned_versions: Vec<(Engine, String)>,
     /// The value of `NIM_PASSTHROUGH_ARGS`, until the NIM reader takes it.
     pub passthrough: Option<MappedText>,
     /// The last recognised command at the top level of the script, without its wrappers.
@@ -196,10 +199,9 @@ impl<'a> Document<'a> {
         self.slot(move |name, value| (name == setting).then(|| add(value))?);
     }
 
-    /// Records the release of a `vllm==…` among the words.
+    /// Records the release of a `vllm==…` or `sglang==…` among the words.
     pub fn record_version_pin(&mut self, words: &[Word]) {
-        let pin = words.iter().find_map(|word| image::pinned_version(word.text()));
-        self.pinned_version = pin.or(self.pinned_version.take());
+        self.pinned_versions.extend(words.iter().filter_map(|word| image::pinned_version(word.text())));
     }
 
     /// Records an environment variable whose value starts at byte `from` of `word`.
@@ -250,6 +252,15 @@ impl<'a> Document<'a> {
     /// The first value that `get` finds in the group or its ancestors.
     pub fn inherited<T>(&self, group: usize, get: impl Fn(&SettingGroup) -> Option<T>) -> Option<T> {
         self.ancestry(group).find_map(|group| get(&self.groups[group]))
+    }
+
+    /// The engine whose flags a group takes.
+    pub fn engine_of(&self, group: usize) -> Engine {
+        self.inherited(group, |group| group.engine).unwrap_or_default()
+    }
+
+    pub fn engine(&self) -> Engine {
+        self.engine_of(self.current)
     }
 
     pub fn is_in_container(&self) -> bool {

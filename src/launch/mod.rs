@@ -10,7 +10,7 @@
 //! | `dialect` | each launcher's names and units for a setting |
 //! | `model`, `document` | what the layers above get, and what the readers fill |
 //! | `syntax` | shell, Python, YAML, Dockerfiles, systemd units, `kubectl describe` |
-//! | `programs` | the arguments of vLLM, Docker, Slurm, NIM, verl and others |
+//! | `programs` | the arguments of vLLM, SGLang, Docker, Slurm, NIM, verl and others |
 //! | `parse`, `choose` | from a document to a launch, and which of its engines wrote a log |
 //! | `secrets` | finds literal secrets, and replaces them with references |
 //! | `edit` | makes and verifies edits |
@@ -38,7 +38,7 @@ mod tests;
 mod text;
 
 pub use choose::Clues;
-pub use dialect::spelling::{Spelled, Spelling, is_stack_variable, is_variable, spell};
+pub use dialect::spelling::{Spelled, Spelling, is_engine_flag, is_stack_variable, is_variable, spell};
 pub use dialect::{Dialect, Edit, Frontend, NimGeneration, Platform};
 pub use edit::{Edited, Editor};
 pub use model::{Flaw, Language, Launch, Setting, TOO_LARGE};

@@ -1,20 +1,21 @@
 //! A launch as plain data, which is all that the layers above need of it.
 
 use super::dialect::{Dialect, Frontend};
+use crate::deploy::Engine;
 
 /// No launch that a person wrote has more bytes.
 pub const MAX_LAUNCH_BYTES: usize = 1 << 20;
 /// Why a launch that `is_too_large` is refused.
 pub const TOO_LARGE: &str = "over the limit of 1,024 settings or commands in one script or YAML document";
 
-/// What a launch sets, as seen by one of its engines. An engine is a vLLM server or an `LLM(...)` call.
+/// What a launch sets, as seen by one of its engines. An engine is a server, or a call such as `LLM(...)`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
     /// The settings in force for the engine or, with no engine, for the main program.
     pub settings: Vec<Setting>,
     pub dialect: Dialect,
     pub image: Option<String>,
-    /// vLLM's release, from the image's tag or a pin.
+    /// The engine's release, from the image's tag or a pin.
     pub version: Option<String>,
     pub gpu_count: Option<u32>,
     /// How many engines it starts.
@@ -103,11 +104,14 @@ pub enum Language {
 }
 
 impl Launch {
+    /// The setting of this name or, in another engine, the counterpart of vLLM's flag.
     pub fn get(&self, name: &str) -> Option<&Setting> {
-        self.settings.iter().rfind(|setting| setting.name == name)
+        let named = |name: &str| self.settings.iter().rfind(|setting| setting.name == name);
+        let engine = Some(self.dialect.engine).filter(|&engine| engine != Engine::Vllm);
+        named(name).or_else(|| named(&engine?.settings().own_name(name)))
     }
 
-    /// Whether it holds vLLM's whole argument list, so that any absent setting has its default.
+    /// Whether it holds the engine's whole argument list, so that any absent setting has its default.
     pub fn starts_engine(&self) -> bool {
         let takes_defaults = matches!(self.dialect.frontend, Frontend::Cli | Frontend::Python);
         self.is_whole && takes_defaults && self.get("--model").is_some()

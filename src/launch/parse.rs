@@ -32,17 +32,20 @@ impl Launch {
         let settings: Vec<_> = document.in_force(main).iter().map(|entry| masked(entry, line(entry.at))).collect();
         let published = document.inherited(main, |group| group.is_container.then(|| group.published.clone()));
         let image = document.inherited(main, |group| group.image.clone());
+        let program = document.engine_of(main);
+        let pinned = document.pinned_versions.iter().rfind(|(package, _)| *package == program);
         Self {
             engine,
             engines: document.engines().count(),
             gpu_count: gpu_count(&settings),
             settings,
             dialect: Dialect {
+                engine: program,
                 frontend: document.inherited(main, |group| group.frontend).unwrap_or_default(),
                 platform: document.inherited(main, |group| group.platform).unwrap_or_default(),
                 chart: document.inherited(main, |group| group.chart),
             },
-            version: document.pinned_version.clone().or_else(|| image::vllm_version(image.as_deref()?)),
+            version: pinned.map(|(_, version)| version.clone()).or_else(|| image::version(program, image.as_deref()?)),
             image,
             taken_name: taken_name(document, main),
             text: document.text.to_owned(),

@@ -68,6 +68,7 @@ impl Deployment {
     pub(crate) fn software(&self) -> Vec<String> {
         let stack = self.stack.as_deref().map(|stack| match stack {
             "vllm" => "vLLM",
+            "sglang" => "SGLang",
             "nim" => "NIM",
             "ray" => "Ray",
             "pytorch" => "PyTorch",

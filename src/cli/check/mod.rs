@@ -129,7 +129,7 @@ pub fn check_all(args: &Args, options: &Options) -> anyhow::Result<Vec<Checked>>
         }
     }
     if found.is_empty() && !args.pre_commit {
-        bail!("none of these files starts vLLM or a NIM in a way that vdiag can read");
+        bail!("none of these files starts vLLM, SGLang or a NIM in a way that vdiag can read");
     }
     Ok(found)
 }

@@ -18,7 +18,7 @@ pub struct Replacement {
 }
 
 impl Replacement {
-    fn new(name: &str, value: Option<&str>) -> Self {
+    pub(super) fn new(name: &str, value: Option<&str>) -> Self {
         Self { name: name.to_owned(), value: value.unwrap_or("true").to_owned() }
     }
 }
@@ -142,7 +142,7 @@ impl SettingsTable {
         let is_taken = |value: &str, at| rows.is_read_by(at) && value::is_taken(rows, value, at);
         let rewritten = value::in_other_form(value).filter(|other| is_taken(other, release));
         let replacement = (rewritten.map(|other| vec![Replacement::new(name, Some(&other))]))
-            .or_else(|| translate(rows, value, release));
+            .or_else(|| translate(rows, Aspect::ReplacedBy, value, release));
         if let Some(replacement) = replacement {
             return Verdict::BadForm { replacement };
         }
@@ -203,7 +203,7 @@ impl<'a> WrittenSetting<'a> {
     }
 
     fn is_accepted_by(&self, release: Version) -> bool {
-        if self.is_known() {
+        if self.is_known() && !self.abbreviates_its_flag(release) {
             return self.exists_in(release) && self.judge_use(release) == Verdict::Accepted;
         }
         self.completion(release).is_some_and(|full| self.respelt(full).is_accepted_by(release))
@@ -216,13 +216,19 @@ impl<'a> WrittenSetting<'a> {
     fn judge(&self, release: Version) -> Verdict {
         if self.exists_in(release) {
             self.judge_use(release)
-        } else if self.is_known() {
+        } else if self.is_known() && !self.abbreviates_its_flag(release) {
             self.judge_absence(release)
         } else if let Some(full) = self.completion(release) {
             self.respelt(full).judge(release)
         } else {
             self.judge_spelling(release)
         }
+    }
+
+    /// An alias such as `--model` worked as an abbreviation before it was added.
+    fn abbreviates_its_flag(&self, release: Version) -> bool {
+        let flag = self.rows.latest(Aspect::Alias);
+        flag.is_some() && !self.exists_in(release) && self.completion(release) == flag
     }
 
     /// The flag that this abbreviates: argparse takes any prefix that only one flag has.
@@ -298,12 +304,16 @@ impl<'a> WrittenSetting<'a> {
         };
         let exists =
             |change: &Replacement| self.table.support(&change.name, Some(&change.value), Some(release)) != Support::No;
-        let changes = translate(self.rows, value, release).or_else(long).or_else(off);
+        let changes = translate(self.rows, Aspect::ReplacedBy, value, release).or_else(long).or_else(off);
         changes.filter(|changes| changes.iter().all(exists)).unwrap_or_default()
     }
 
     /// No release has the name.
     fn judge_spelling(&self, release: Version) -> Verdict {
+        // Another engine's flag that has a note or a counterpart is no typo of one that looks like it.
+        if self.table.counterpart(&self.name).is_none() && self.rows.has(Aspect::Note) && !self.rows.is_listed() {
+            return Verdict::Unknown;
+        }
         let (prefix, aspects): (_, &[_]) = match self.style {
             NameStyle::Flag => ("--", &[Aspect::Flag, Aspect::Negates]),
             // A server's flag is not a typo of a keyword that looks like it.
@@ -315,6 +325,7 @@ impl<'a> WrittenSetting<'a> {
         let names = self.table.starting_with(prefix).filter(|row| aspects.contains(&row.aspect)).map(|row| row.name);
         let is_gone = |name: &str| !aspects.iter().any(|&aspect| self.table.rows(name).holds(aspect, release));
         let meant = (self.rows.latest(Aspect::ConfusedWith))
+            .or_else(|| self.table.counterpart(&self.name))
             .or_else(|| nearest(&self.name, names, is_gone))
             .or_else(|| self.table.releases().iter().rev().find_map(|&at| self.completion(at)));
         let Some(meant) = meant else { return Verdict::Unknown };
@@ -328,10 +339,10 @@ impl<'a> WrittenSetting<'a> {
     }
 }
 
-/// Applies the `replaced-by` rows: `[VALUE => ]NAME [VALUE][ + NAME [VALUE]]`, where `{}` is the old
+/// Applies the `replaced-by` or `counterpart` rows: `[VALUE => ]NAME [VALUE][ + NAME [VALUE]]`, where `{}` is the old
 /// value. A row for this very value comes before a general one.
-fn translate(rows: Rows<'_>, value: &str, release: Version) -> Option<Vec<Replacement>> {
-    let rows = || rows.texts(Aspect::ReplacedBy, release);
+pub(super) fn translate(rows: Rows<'_>, aspect: Aspect, value: &str, release: Version) -> Option<Vec<Replacement>> {
+    let rows = || rows.texts(aspect, release);
     let specific = rows().find_map(|text| {
         let (old, new) = text.split_once(" => ")?;
         old.split('|').any(|old| old.eq_ignore_ascii_case(value)).then_some(new)

@@ -1,8 +1,10 @@
 //! What is known of a program's settings in each release, from the tables in `rules/tables`.
 //!
-//! The functions here ask vLLM's table, since launches and rules name every launcher's settings by vLLM's flags.
+//! The functions here ask vLLM's table, since rules name every launcher's settings by vLLM's flags. Another engine's
+//! table has its counterparts for them.
 
 mod classify;
+mod counterpart;
 mod describe;
 mod names;
 mod nearest;

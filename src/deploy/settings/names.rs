@@ -22,10 +22,35 @@ impl SettingsTable {
     /// The long flag for an alias, a spelling with underscores or an abbreviation. Negations, such
     /// as `--no-enable-lora`, stay negations (see [`Self::negated`]), and other programs' names are kept.
     pub fn canonical(&self, name: &str) -> String {
+        let is_refused = name.contains('_') && self.releases_with(Aspect::Underscores).is_empty();
+        if is_refused { name.to_owned() } else { self.long_name(name) }
+    }
+
+    /// As [`Self::canonical`], for a word that this program is known to get. Any abbreviation that argparse takes in
+    /// some release then counts, down to `--tp`.
+    pub fn completed(&self, name: &str) -> String {
+        let rows = self.rows(name);
+        if rows.is_listed() || rows.has(Aspect::Counterpart) || rows.has(Aspect::Note) || !name.starts_with("--") {
+            return self.canonical(name);
+        }
+        let only = |&release: &Version| {
+            let rows = self.starting_with(name).filter(|row| row.is_spelling() && row.covers(release));
+            rows.map(|row| if row.aspect == Aspect::Alias { row.text } else { row.name }).all_equal_value().ok()
+        };
+        self.releases().iter().rev().find_map(only).unwrap_or(name).to_owned()
+    }
+
+    /// Whether the flag takes several words.
+    pub fn takes_several(&self, name: &str) -> bool {
+        self.rows(name).has(Aspect::Several)
+    }
+
+    fn long_name(&self, name: &str) -> String {
         let (flag, key) = split_key(name);
         let rows = self.rows(&flag);
         let listed = rows.latest(Aspect::Alias).or(rows.is_listed().then_some(&flag));
-        let long = listed.or_else(|| self.unabbreviated(&flag).filter(|_| !rows.has(Aspect::ConfusedWith)));
+        let is_another_programs = rows.has(Aspect::ConfusedWith) || rows.has(Aspect::Counterpart);
+        let long = listed.or_else(|| self.unabbreviated(&flag).filter(|_| !is_another_programs));
         let Some(long) = long else { return name.to_owned() };
         key.map_or_else(|| long.to_owned(), |key| format!("{long}.{key}"))
     }
@@ -40,7 +65,7 @@ impl SettingsTable {
     /// The flag for a keyword of `LLM(...)` or a key of an argument dump; other names are kept.
     pub fn flag_for_keyword(&self, keyword: &str) -> String {
         let flag = format!("--{keyword}");
-        if self.rows(&split_key(&flag).0).is_listed() { self.canonical(&flag) } else { keyword.to_owned() }
+        if self.rows(&split_key(&flag).0).is_listed() { self.long_name(&flag) } else { keyword.to_owned() }
     }
 
     /// What the table says of the setting that `name` spells, without any dotted key.

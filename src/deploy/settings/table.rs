@@ -22,6 +22,8 @@ pub(super) enum Aspect {
     Form,
     ReplacedBy,
     ConfusedWith,
+    Counterpart,
+    Several,
     Means,
     Example,
     Note,

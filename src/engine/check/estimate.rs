@@ -5,7 +5,7 @@ use std::{cell::RefCell, sync::Arc};
 use super::Checker;
 use crate::{
     deploy::{
-        Bytes, Model, ModelShape, Precision, ShapeSource, gpu,
+        Bytes, Engine, Model, ModelShape, Precision, ShapeSource, gpu,
         memory::{Budget, EngineSettings, Feasibility, Hardware, Obstacle, Scenario},
         settings,
     },
@@ -118,7 +118,7 @@ impl Checker<'_> {
             ram: value(engine, "--memory").and_then(Bytes::parse).filter(|_| !spans_nodes),
             ..Hardware::default()
         };
-        let release = self.version(engine);
+        let release = self.version(engine).filter(|_| engine.dialect.engine == Engine::Vllm);
         let scenario = Scenario::new(release.unwrap_or_else(settings::newest), hardware, engine_settings);
         let mut estimate = Estimate {
             engine: engine.clone(),
@@ -132,6 +132,13 @@ impl Checker<'_> {
             place: String::new(),
             gaps: Vec::new(),
         };
+        if engine.dialect.engine != Engine::Vllm {
+            // The budget is vLLM's. Rules still get the model's shape.
+            estimate.add_model(self);
+            (estimate.coverage, estimate.gaps) = (Coverage::Nothing, vec!["whether the KV cache fits".to_owned()]);
+            estimate.budget = estimate.scenario.budget();
+            return estimate;
+        }
         if estimate.is_nim() {
             estimate.add_nim_model();
         } else {

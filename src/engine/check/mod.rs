@@ -16,7 +16,7 @@ use self::parts::LaunchPart;
 pub use self::{estimate::ModelRequest, problems::Problem};
 use crate::{
     Catalogue,
-    deploy::{Bytes, Version},
+    deploy::{Bytes, Engine, Version},
     engine::fit::{ModelLookup, gib},
     launch::{self, Edited, Editor, Launch, attached},
     report::{
@@ -113,7 +113,7 @@ impl Checker<'_> {
             (None, Some(refusal), _) => (Outcome::Unknown, refusal.to_owned()),
             _ if engines.is_empty() => {
                 report.notes.push(unchecked::why_no_engine(text).to_owned());
-                (Outcome::Unknown, "nothing here starts vLLM or a NIM in a way that vdiag can read".to_owned())
+                (Outcome::Unknown, "nothing here starts vLLM, SGLang or a NIM in a way that vdiag can read".to_owned())
             }
             (.., 0) if is_complete => (Outcome::Ok, "nothing wrong found in this launch".to_owned()),
             (.., 0) => (Outcome::Ok, "no error in what could be checked of this launch".to_owned()),
@@ -126,8 +126,13 @@ impl Checker<'_> {
         report
     }
 
+    /// `--vllm`, if the launch is vLLM's.
+    fn given_version(&self, launch: &Launch) -> Option<&str> {
+        self.vllm.filter(|_| launch.dialect.engine == Engine::Vllm)
+    }
+
     fn version(&self, launch: &Launch) -> Option<Version> {
-        Version::parse(self.vllm.or(launch.version.as_deref())?)
+        Version::parse(self.given_version(launch).or(launch.version.as_deref())?)
     }
 
     fn describe(&self, engine: &Launch, with_needs: bool, report: &mut Report) {

@@ -6,10 +6,7 @@ use minijinja::{Value, value::Serde};
 
 use super::{Checker, estimate::CheckTarget, memory::LaunchMemory};
 use crate::{
-    deploy::{
-        VLLM,
-        settings::{self, Verdict},
-    },
+    deploy::settings::Verdict,
     engine::{
         context::{Context, Deployment, Scope},
         fix,
@@ -101,8 +98,10 @@ impl Checker<'_> {
         last: Option<&LaunchMemory>,
     ) -> (Arc<Scope>, Arc<LaunchMemory>) {
         let port = |&(port, line): &(u32, u64)| Value::from_pairs([("port", u64::from(port)), ("line", line)]);
+        let newest = engine.dialect.engine.settings().newest();
         let variables = [
-            ("newest_version", Value::from(settings::newest().to_string())),
+            ("newest_version", Value::from(newest.to_string())),
+            ("launch_is_newer", self.version(engine).is_some_and(|version| version > newest).into()),
             ("launch_is_whole", engine.is_whole.into()),
             ("launch_is_wrapped", engine.is_wrapped.into()),
             ("launch_chart", engine.dialect.chart.map_or_else(Value::default, |chart| chart.as_ref().into())),
@@ -124,11 +123,12 @@ impl Checker<'_> {
     fn deployment(&self, engine: &Launch, target: &CheckTarget) -> Deployment {
         let count = target.count.filter(|_| engine.gpu_count.is_none()).map(|count| count.to_string());
         let (gpu, count) = (target.name.as_deref(), count.as_deref());
-        let facts = Facts::of([("stack", Some(VLLM.id)), ("version", self.vllm), ("gpu", gpu), ("gpu_count", count)]);
+        let (stack, version) = (engine.dialect.engine.stack(), self.given_version(engine));
+        let facts = Facts::of([("stack", Some(stack.id)), ("version", version), ("gpu", gpu), ("gpu_count", count)]);
         let mut deployment = Deployment::new(self.catalogue, facts, Some(Arc::new(engine.clone())));
         let is_miswritten = |Setting { spelled, argument, .. }: &&Setting| {
-            let verdict = || VLLM.settings.classify(spelled, argument.as_deref(), self.version(engine));
-            argument.is_some() && settings::is_switch(spelled) && matches!(verdict(), Verdict::BadForm { .. })
+            let verdict = || stack.settings.classify(spelled, argument.as_deref(), self.version(engine));
+            argument.is_some() && stack.settings.is_switch(spelled) && matches!(verdict(), Verdict::BadForm { .. })
         };
         let miswritten = engine.settings.iter().filter(is_miswritten);
         deployment.miswritten_switches = miswritten.map(|setting| setting.name.clone()).collect();
@@ -158,7 +158,7 @@ impl Checker<'_> {
             .map(|setting| (setting.name.clone(), script::typed("", setting.value.as_deref().unwrap_or_default())));
         let lines = engine.text.lines().take(next.saturating_sub(1).max(engine.line) as usize);
         let text: Vec<_> = lines.skip(engine.line as usize - 1).collect();
-        let share = VLLM.settings.default("--gpu-memory-utilization", self.version(engine));
+        let share = engine.dialect.engine.settings().default("--gpu-memory-utilization", self.version(engine));
         Value::from_pairs([
             ("starts_at", Value::from(engine.line)),
             ("settings", Value::from_pairs(settings)),

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::{
-    deploy::settings,
+    deploy::Engine,
     launch::{Frontend, Launch, attached},
 };
 
@@ -31,11 +31,14 @@ impl Checker<'_> {
 
     fn gaps(&self, engine: &Launch) -> Vec<String> {
         let is_direct = matches!(engine.dialect.frontend, Frontend::Cli | Frontend::Python) && !engine.is_wrapped;
-        let newest = settings::newest();
+        let (name, newest) = (engine.dialect.engine.stack().name, engine.dialect.engine.settings().newest());
         let release = match self.version(engine) {
-            _ if !is_direct => Some("its flags, since another program takes them before vLLM does".to_owned()),
+            _ if !is_direct => Some(format!("its flags, since another program takes them before {name} does")),
+            None if engine.dialect.engine != Engine::Vllm => {
+                Some("which settings your release takes (pin it in the image's tag or the `pip install`)".to_owned())
+            }
             None => Some("which settings your release takes (give `--vllm VERSION`)".to_owned()),
-            Some(version) => (version > newest).then(|| format!("what vLLM changed after {newest}, up to {version}")),
+            Some(version) => (version > newest).then(|| format!("what {name} changed after {newest}, up to {version}")),
         };
         let (_, memory) = self.scope(engine, &[], None);
         let hidden = (is_direct && !engine.is_whole).then_some("arguments that are given elsewhere");
@@ -50,7 +53,7 @@ pub fn why_no_engine(text: &str) -> &'static str {
     if text.contains("{{") && text.contains("apiVersion") {
         return "a Helm template has to be rendered first: `helm template . | vdiag check -`.";
     }
-    "`vdiag check` reads `vllm serve`, `python -m vllm…`, `docker run`, sbatch scripts, Compose files, Kubernetes \
+    "`vdiag check` reads `vllm serve`, `sglang serve`, their `python -m` forms, `docker run`, sbatch scripts, Compose files, Kubernetes \
      manifests, Helm values, Dockerfiles, systemd units, vLLM's `--config` YAML and Python's `LLM(...)`. A log goes \
      to `vdiag` itself."
 }

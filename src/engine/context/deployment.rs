@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::{
     Catalogue,
-    deploy::{Gpu, ModelShape, NIM, Stack, VLLM, Version},
+    deploy::{Engine, Gpu, ModelShape, NIM, Stack, VLLM, Version},
     engine::observe::Facts,
     launch::{Dialect, Frontend, Launch, NimGeneration, Platform},
     logs::parse::repr,
@@ -24,6 +24,8 @@ pub struct Deployment {
     pub miswritten_switches: Vec<String>,
     /// The pairs of each of `facts.dumps`, parsed at their first use.
     pub(super) logged: OnceLock<Vec<Vec<repr::Pair>>>,
+    /// The release that those dumps show, for an engine that logs no version.
+    pub(super) dumped_release: OnceLock<Option<Version>>,
 }
 
 impl Deployment {
@@ -36,6 +38,7 @@ impl Deployment {
             model_json: None,
             miswritten_switches: Vec::new(),
             logged: OnceLock::new(),
+            dumped_release: OnceLock::new(),
         }
     }
 
@@ -45,12 +48,13 @@ impl Deployment {
 
     /// vLLM's version as it was printed. A fork's may not parse.
     pub fn version_text(&self) -> Option<&str> {
-        self.facts.get(VLLM.version_fact).or_else(|| self.launch.as_ref()?.version.as_deref())
+        self.version_of(&VLLM).filter(|_| self.runs() == Engine::Vllm)
     }
 
     /// The version of a stack as it was printed.
     pub fn version_of(&self, stack: &Stack) -> Option<&str> {
-        if stack.id == VLLM.id { self.version_text() } else { self.facts.get(stack.version_fact) }
+        let launch = self.launch.as_deref().filter(|launch| launch.dialect.engine.stack().id == stack.id);
+        self.facts.get(stack.version_fact).or_else(|| launch?.version.as_deref())
     }
 
     /// vLLM's release.
@@ -58,11 +62,25 @@ impl Deployment {
         Version::parse(self.version_text()?)
     }
 
+    /// The engine, if there is one. SGLang imports vLLM on some platforms, so only a release shows that vLLM runs.
+    pub fn runs(&self) -> Engine {
+        let started_vllm = self.facts.get(VLLM.version_fact).is_some();
+        let logged = || self.facts.get("engine_stack").or_else(|| self.facts.get("stack"))?.parse().ok();
+        match self.launch.as_deref() {
+            Some(launch) if started_vllm && !launch.is_given => Engine::Vllm,
+            Some(launch) if launch.dialect.engine != Engine::Vllm || launch.starts_engine() => launch.dialect.engine,
+            _ => logged().filter(|_| !started_vllm).unwrap_or_default(),
+        }
+    }
+
     /// The id of the stack. The launch decides, unless the log names a stack that runs what was launched.
     pub fn stack(&self) -> Option<&str> {
         let logged = self.facts.get("stack");
         let launched = match self.launch.as_deref() {
             Some(launch) if matches!(launch.dialect.frontend, Frontend::Nim(_)) => &NIM,
+            _ if self.runs() != Engine::Vllm => {
+                return logged.filter(|&id| id == NIM.id).or(Some(self.runs().stack().id));
+            }
             Some(launch) if launch.starts_engine() => &VLLM,
             _ => return logged,
         };
@@ -71,11 +89,14 @@ impl Deployment {
 
     /// The stack whose settings apply.
     pub fn engine(&self) -> &'static Stack {
-        Stack::engine_of(self.stack())
+        match self.runs() {
+            Engine::Vllm => Stack::engine_of(self.stack()),
+            other => other.stack(),
+        }
     }
 
     pub fn engine_version(&self) -> Option<Version> {
-        Version::parse(self.version_of(self.engine())?)
+        self.version_of(self.engine()).and_then(Version::parse).or_else(|| self.release_of_dump())
     }
 
     pub fn runs_in_image(&self) -> bool {
@@ -127,6 +148,11 @@ impl Deployment {
             other => other,
         };
         let chart = of_launch.and_then(|dialect| dialect.chart);
-        Dialect { frontend, platform: platform.or(logged_platform).unwrap_or(Platform::Host), chart }
+        Dialect {
+            engine: self.runs(),
+            frontend,
+            platform: platform.or(logged_platform).unwrap_or(Platform::Host),
+            chart,
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::Deployment;
 use crate::{
     deploy::{
         Version,
-        settings::{self, SettingsTable, Verdict},
+        settings::{SettingsTable, Verdict},
     },
     launch::Setting,
 };
@@ -42,6 +42,10 @@ fn describe(table: &SettingsTable, (name, value): FlagUse<'_>, verdict: &Verdict
         ("verdict", Some(verdict.label().to_owned())),
         ("release", verdict.release().map(|release| release.to_string())),
         ("replacement", (!replacement.is_empty()).then(|| replacement.join(" "))),
+        (
+            "counterpart",
+            table.counterpart(&format!("--{}", name.trim_start_matches('-').replace('_', "-"))).map(str::to_owned),
+        ),
         ("note", table.note(name, value, version)),
     ];
     let known = fields.into_iter().filter_map(|(key, text)| Some((key, Value::from(text?))));
@@ -93,13 +97,13 @@ pub fn repair_rejected(text: &str, deployment: &Deployment) -> Value {
     Value::from_pairs(flags.flat_map(repaired))
 }
 
-pub fn describe_setting(setting: &Setting) -> Value {
+pub fn describe_setting(setting: &Setting, table: &SettingsTable) -> Value {
     let named = [
         ("name", setting.name.as_str().into()),
         ("spelled", setting.spelled.as_str().into()),
         ("line", Value::from(setting.line)),
         ("is_argument", setting.is_argument.into()),
-        ("is_switch", settings::is_switch(&setting.spelled).into()),
+        ("is_switch", table.is_switch(&setting.spelled).into()),
         ("argument", setting.argument.clone().into()),
     ];
     Value::from_pairs(named.into_iter().chain(setting.value.as_deref().map(|value| ("value", value.into()))))

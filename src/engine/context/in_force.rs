@@ -1,10 +1,10 @@
 //! The value of a setting and its source: the log, the launch, or the release's default.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use super::Deployment;
 use crate::{
-    deploy::settings::{self, Support},
+    deploy::{Engine, Version, settings::Support},
     logs::parse::repr,
     rules::{Dump, Fact, script::parse_number},
 };
@@ -38,9 +38,23 @@ impl Deployment {
         dumps.iter().zip(parsed).rev().map(|((fact, _), pairs)| (&self.catalogue.0.facts[*fact], pairs.as_slice()))
     }
 
+    /// The engine's own name for a setting that a rule names by vLLM's flag.
+    fn own_name<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        match self.runs() {
+            Engine::Vllm => name.into(),
+            other => other.settings().own_name(name),
+        }
+    }
+
+    pub(super) fn release_of_dump(&self) -> Option<Version> {
+        let engine = Some(self.runs()).filter(|&engine| engine != Engine::Vllm)?;
+        let of_pairs = |pairs: &[repr::Pair]| engine.settings().release_of_dump(pairs.iter().map(|(key, _)| &**key));
+        *self.dumped_release.get_or_init(|| self.dumps().find_map(|(_, pairs)| of_pairs(pairs)))
+    }
+
     /// Each value that a dump gives the setting, newest first.
     fn dumped(&self, name: &str) -> impl Iterator<Item = (&str, Dump)> {
-        let keyword = name.strip_prefix("--").map(|flag| flag.replace('-', "_"));
+        let keyword = self.own_name(name).strip_prefix("--").map(|flag| flag.replace('-', "_"));
         self.dumps().filter_map(move |(fact, pairs)| {
             let renamed = fact.rename.iter().filter(|(_, flag)| *flag == name).map(|(key, _)| key);
             let own = keyword.iter().filter(|keyword| !fact.rename.contains_key(*keyword));
@@ -53,15 +67,16 @@ impl Deployment {
 
     /// The canonical names of the settings in the `wanted` sorts of dump.
     fn dumped_names(&self, wanted: impl Fn(Dump) -> bool) -> impl Iterator<Item = (String, Dump)> {
-        self.dumps().filter(move |(fact, _)| wanted(fact.dump)).flat_map(|(fact, pairs)| {
-            let flag = |key: &str| Some(settings::from_keyword(key)).filter(|name| name.starts_with("--"));
+        let table = self.runs().settings();
+        self.dumps().filter(move |(fact, _)| wanted(fact.dump)).flat_map(move |(fact, pairs)| {
+            let flag = move |key: &str| Some(table.flag_for_keyword(key)).filter(|name| name.starts_with("--"));
             let name = move |key: &str| fact.rename.get(key).cloned().or_else(|| flag(key));
             pairs.iter().filter_map(move |(key, _)| Some((name(key)?, fact.dump)))
         })
     }
 
     fn logged(&self, name: &str) -> Option<&str> {
-        let fact = match name.strip_prefix("--") {
+        let fact = match self.own_name(name).strip_prefix("--") {
             Some(flag) => FLAG_FACT.to_owned() + &flag.replace('-', "_"),
             None => VARIABLE_FACT.to_owned() + name,
         };
@@ -104,12 +119,12 @@ impl Deployment {
 
     /// The engine's default in the release that runs.
     pub fn default(&self, name: &str) -> Option<String> {
-        self.engine().settings.default(name, self.engine_version())
+        self.engine().settings.default(&self.own_name(name), self.engine_version())
     }
 
     /// Whether the engine's release has the setting and takes the value.
     pub fn support(&self, name: &str, value: Option<&str>) -> Support {
-        self.engine().settings.support(name, value, self.engine_version())
+        self.engine().settings.support(&self.own_name(name), value, self.engine_version())
     }
 
     /// A flag that is not stated was therefore not given.
@@ -144,7 +159,7 @@ impl Deployment {
     /// Every setting that the log or the launch states, whoever chose it.
     pub fn stated_settings(&self) -> BTreeMap<String, String> {
         let of_facts = self.facts.facts.keys().filter_map(|fact| {
-            let flag = fact.strip_prefix(FLAG_FACT).map(settings::from_keyword);
+            let flag = fact.strip_prefix(FLAG_FACT).map(|keyword| self.runs().settings().flag_for_keyword(keyword));
             flag.or_else(|| fact.strip_prefix(VARIABLE_FACT).map(str::to_owned))
         });
         let names = self.dumped_names(|_| true).map(|(name, _)| name).chain(of_facts);

@@ -354,6 +354,9 @@ impl Scope {
             "is_starting" => run.is_some_and(Run::is_starting).into(),
             "stack" => deployment.stack()?.into(),
             "version" => deployment.version_text()?.into(),
+            "engine_stack" => deployment.runs().stack().id.into(),
+            "engine_name" => deployment.runs().stack().name.into(),
+            "engine_version" => deployment.version_of(deployment.runs().stack())?.into(),
             "model" => deployment.model()?.into(),
             "shape" => without_nones(&Value::from(Serde(deployment.shape().unwrap_or_default()))),
             "card" => without_nones(&Value::from(Serde(deployment.card()))),
@@ -370,7 +373,8 @@ impl Scope {
             "image" => launch?.image.clone()?.into(),
             "engines" => launch.map_or(0, |launch| launch.engines).into(),
             "launch_settings" => {
-                launch.iter().flat_map(|launch| &launch.settings).map(flags::describe_setting).collect()
+                let described = |setting| flags::describe_setting(setting, deployment.runs().settings());
+                launch.iter().flat_map(|launch| &launch.settings).map(described).collect()
             }
             _ if self.context.variables.contains_key(name) => self.context.variables[name].clone(),
             _ => match self.context.rule_set().counters.iter().position(|counter| counter.name == name) {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     deploy::{
-        Bytes, Model, Version, gpu, machine,
+        Bytes, Engine, Model, Version, gpu, machine,
         memory::{Adjustment, BadSetting, EngineSettings, Hardware, Scenario},
         settings,
     },
@@ -49,6 +49,8 @@ pub struct FitOptions<'a> {
 pub enum QuestionError {
     #[error("--launch: nothing here starts vLLM in a way that vdiag can read")]
     NoEngine,
+    #[error("--launch: this starts {0}, and `vdiag fit` models only vLLM's memory; `vdiag check` reads this launch")]
+    OtherEngine(&'static str),
     #[error("--launch: {}", launch::TOO_LARGE)]
     TooLarge,
     #[error("--launch: {0}")]
@@ -84,6 +86,9 @@ impl Question {
             FitSubject::Model(name) => name.to_owned(),
             FitSubject::Launch(_) if launch.is_too_large => return Err(QuestionError::TooLarge),
             FitSubject::Launch(_) if launch.engines == 0 => return Err(QuestionError::NoEngine),
+            FitSubject::Launch(_) if launch.dialect.engine != Engine::Vllm => {
+                return Err(QuestionError::OtherEngine(launch.dialect.engine.stack().name));
+            }
             FitSubject::Launch(_) => value_of("--model").unwrap_or_else(|| "the model".to_owned()),
         };
         let has_launch = matches!(subject, FitSubject::Launch(_));

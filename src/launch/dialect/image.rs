@@ -1,6 +1,6 @@
-//! What the name of a container image, or a pip requirement, says about vLLM.
+//! What the name of a container image, or a pip requirement, says about the engine.
 
-use crate::deploy::Version;
+use crate::deploy::{Engine, Version};
 
 /// The first version of the form `0.N.M`, as vLLM's are, in a text.
 fn release_in(text: &str) -> Option<String> {
@@ -27,6 +27,26 @@ pub fn has_entrypoint(image: &str) -> bool {
     path.next().is_some_and(|name| name.starts_with("vllm-openai")) && path.next() == Some("vllm")
 }
 
+/// The engine's release in an image.
+pub fn version(engine: Engine, image: &str) -> Option<String> {
+    match engine {
+        Engine::Vllm => vllm_version(image),
+        // NVIDIA's builds are tagged by month, with no `v`.
+        Engine::Sglang => {
+            parts(image).1.strip_prefix('v').filter(|_| name(image) == "sglang").and_then(release_at_start)
+        }
+    }
+}
+
+fn release_at_start(text: &str) -> Option<String> {
+    Some(Version::parse(text)?.to_string()).filter(|release| text.starts_with(release))
+}
+
+/// Whether it is likely to hold SGLang, and not a router for it.
+pub fn holds_sglang(image: &str) -> bool {
+    name(image).contains("sglang") && !name(image).contains("router") && !image.contains("vllm")
+}
+
 pub fn vllm_version(image: &str) -> Option<String> {
     let (repository, tag) = parts(image);
     // LMCache and many teams tag their builds of vLLM with their own version numbers.
@@ -41,10 +61,10 @@ pub fn vllm_version(image: &str) -> Option<String> {
     }
 }
 
-/// The release in `vllm==0.7.2` or `vllm[audio]==0.7.2`.
-pub fn pinned_version(requirement: &str) -> Option<String> {
+/// The engine and release in `vllm==0.7.2` or `sglang[all]==0.5.4`.
+pub fn pinned_version(requirement: &str) -> Option<(Engine, String)> {
     let (package, version) = requirement.split_once("==")?;
-    (package.split('[').next() == Some("vllm")).then(|| release_in(version))?
+    Some((package.split('[').next()?.parse().ok()?, release_at_start(version)?))
 }
 
 /// Whether it is likely to hold vLLM itself, and not a router or operator for it.

@@ -10,16 +10,20 @@ pub use nim::{NIM_COMMAND, NIM_PASSTHROUGH};
 pub use spelling::{Edit, SettingKind};
 pub use table::table;
 
+use crate::deploy::Engine;
+
 /// How a deployment is launched, which decides how a setting is spelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Dialect {
+    /// Whose flags the settings are.
+    pub engine: Engine,
     pub frontend: Frontend,
     pub platform: Platform,
     /// The Helm chart, if the launch is a file of Helm values.
     pub chart: Option<Chart>,
 }
 
-/// The interface through which vLLM gets its settings.
+/// The interface through which the engine gets its settings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::AsRefStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Frontend {

@@ -1,4 +1,4 @@
-//! NVIDIA NIM, where the way to reach vLLM's settings depends on the image's generation.
+//! NVIDIA NIM, where the way to reach the engine's settings depends on the image's generation.
 
 use super::table::{NimVariable, table};
 use super::{NimGeneration, image};
@@ -8,11 +8,10 @@ pub const NIM_PASSTHROUGH: &str = "NIM_PASSTHROUGH_ARGS";
 pub const NIM_COMMAND: &str = "command";
 
 impl NimGeneration {
-    /// `None` if the image is not a NIM, or is known not to run vLLM.
+    /// `None` if the image is not a NIM.
     pub fn of_image(image: &str) -> Option<Self> {
         let (repository, tag) = image::parts(image);
-        // SGLang's images read other variables, and take none of vLLM's flags.
-        if (!repository.contains("/nim/") && !repository.starts_with("nim/")) || image.contains("sglang") {
+        if !repository.contains("/nim/") && !repository.starts_with("nim/") {
             return None;
         }
         let mut numbers = tag.trim_start_matches('v').split(['.', '-']).map(|part| part.parse::<u32>().ok());
@@ -21,6 +20,8 @@ impl NimGeneration {
         let listed = listed.and_then(|(_, generation)| generation.parse().ok());
         Some(match (release, listed) {
             ((Some(2..), _), _) => Self::V2,
+            // Only NIM 2 names the engine in the image.
+            _ if repository.contains("model-free-nim") && image::holds_sglang(image) => Self::V2,
             (_, Some(listed)) => listed,
             // Variants came with the later 1.x releases, but their versions start again at 1.0.0.
             _ if tag.contains("variant") => Self::Later1,

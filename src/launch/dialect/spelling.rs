@@ -2,7 +2,7 @@
 
 use super::table::{NimTable, VerlTable, table};
 use super::{Dialect, Frontend, NIM_PASSTHROUGH, NimGeneration, Platform, units};
-use crate::deploy::settings;
+use crate::deploy::{Engine, settings};
 use crate::launch::text::boolean;
 use crate::report::quoting::{is_identifier, shell_word};
 
@@ -42,9 +42,17 @@ pub fn is_variable(name: &str) -> bool {
     kind(name) == SettingKind::Variable
 }
 
-/// Whether a vLLM flag takes several values.
-pub fn takes_several(flag: &str) -> bool {
-    table().several.contains(flag)
+/// Whether only an engine can take this flag, as opposed to Docker, Slurm, Ray or torchrun.
+pub fn is_engine_flag(name: &str) -> bool {
+    kind(name) == SettingKind::Engine
+}
+
+/// Whether the engine's flag takes several values.
+pub fn takes_several(engine: Engine, flag: &str) -> bool {
+    match engine {
+        Engine::Vllm => table().several.contains(flag),
+        Engine::Sglang => engine.settings().takes_several(flag),
+    }
 }
 
 /// Whether only vLLM, NIM, Ray, PyTorch or their libraries read this variable.
@@ -83,16 +91,16 @@ pub fn keyword(flag: &str) -> String {
     flag.trim_start_matches('-').replace('-', "_")
 }
 
-/// verl's override for a vLLM flag, with the `+` that Hydra needs for a key outside verl's config.
-pub fn in_verl(flag: &str) -> String {
-    let VerlTable { others, names } = &table().verl;
+/// verl's override for the engine's flag, with the `+` that Hydra needs for a key outside verl's config.
+pub fn in_verl(engine: Engine, flag: &str) -> String {
+    let VerlTable { others, names } = &table().verl[engine.stack().id];
     names.get(flag).cloned().unwrap_or_else(|| format!("+{others}{}", keyword(flag)))
 }
 
-pub fn from_verl(spelled: &str) -> Option<String> {
-    let VerlTable { others, names } = &table().verl;
+pub fn from_verl(engine: Engine, spelled: &str) -> Option<String> {
+    let VerlTable { others, names } = &table().verl[engine.stack().id];
     let listed = names.iter().find(|(_, name)| *name == spelled).map(|(flag, _)| flag.clone());
-    listed.or_else(|| spelled.strip_prefix(others).map(settings::from_keyword))
+    listed.or_else(|| spelled.strip_prefix(others).map(|keyword| engine.settings().flag_for_keyword(keyword)))
 }
 
 pub fn on_platform(setting: &str, platform: Platform) -> &str {
@@ -134,7 +142,7 @@ pub fn spell(edits: &[Edit], dialect: Dialect) -> Spelling {
                 (key, to.map(|to| units::value_on(dialect.platform, name, &to)))
             }
             (SettingKind::Engine, Frontend::Python) => (keyword(name), to),
-            (SettingKind::Engine, Frontend::Verl) => (in_verl(name), to),
+            (SettingKind::Engine, Frontend::Verl) => (in_verl(dialect.engine, name), to),
             (SettingKind::Engine, Frontend::Nim(generation)) if let Some(variable) = generation.variable_for(name) => {
                 (variable.name.clone(), to.map(|to| variable.write(&to)))
             }
@@ -145,7 +153,7 @@ pub fn spell(edits: &[Edit], dialect: Dialect) -> Spelling {
         spelling.changes.push(Spelled { setting: name.to_owned(), spelled, to });
     }
     if let Frontend::Nim(generation) = dialect.frontend {
-        spelling.notes.extend(nim_notes(edits, generation));
+        spelling.notes.extend(nim_notes(edits, generation, dialect.engine));
     }
     spelling
 }
@@ -168,7 +176,7 @@ fn spell_for_platform(edit: &Edit, platform: Platform, spelling: &mut Spelling) 
     (spelled, Some(to))
 }
 
-fn nim_notes(edits: &[Edit], generation: NimGeneration) -> Vec<String> {
+fn nim_notes(edits: &[Edit], generation: NimGeneration, engine: Engine) -> Vec<String> {
     let NimTable { command, notes, .. } = &table().nim;
     let (mut found, mut names, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
     for edit in edits.iter().filter(|edit| kind(&edit.setting) == SettingKind::Engine) {
@@ -186,7 +194,10 @@ fn nim_notes(edits: &[Edit], generation: NimGeneration) -> Vec<String> {
     }
     if !names.is_empty() {
         let arguments = arguments.join(" ");
-        let note = notes[generation.as_ref()].replace("{settings}", &names.join(" and "));
+        // NIM 1.0 and 1.1 have only vLLM.
+        let is_two = generation == NimGeneration::Unknown && engine != Engine::Vllm;
+        let note = &notes[if is_two { NimGeneration::V2.as_ref() } else { generation.as_ref() }];
+        let note = note.replace("{settings}", &names.join(" and ")).replace("{engine}", engine.stack().name);
         let note = note.replace("{command}", &format!("{command} {arguments}"));
         found.push(note.replace("{assignment}", &format!("{}={}", NIM_PASSTHROUGH, shell_word(&arguments))));
     }

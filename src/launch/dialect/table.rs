@@ -21,7 +21,7 @@ pub struct SpellingTable {
     pub docker: BTreeMap<String, String>,
     pub charts: BTreeMap<String, Vec<(String, String)>>,
     pub ray: BTreeMap<String, String>,
-    pub verl: VerlTable,
+    pub verl: BTreeMap<String, VerlTable>,
     pub nim: NimTable,
     pub platform: BTreeMap<String, PlatformSetting>,
 }

@@ -93,7 +93,7 @@ impl Editor {
         (is_moved && entry.is_argument && entry.name == *old && spelling::kind(new) == SettingKind::Engine)
             .then_some(())?;
         let spelled = match dialect.frontend {
-            Frontend::Cli if entry.spelled.starts_with('-') && !settings::is_switch(new) => new.clone(),
+            Frontend::Cli if entry.spelled.starts_with('-') && !dialect.engine.settings().is_switch(new) => new.clone(),
             Frontend::Python if !new.contains('.') => spelling::keyword(new),
             _ => return None,
         };
@@ -110,11 +110,12 @@ impl Editor {
         // Text that the launch already has, such as `<think>`, is not a placeholder.
         let blank = edit.to.as_deref().and_then(placeholder::find_in).filter(|blank| !self.original.contains(blank));
         self.blanks.extend(blank.map(str::to_owned));
-        let (name, to) = match (settings::negated(&edit.setting), edit.to.as_deref()) {
+        let own = dialect.engine.settings();
+        let (name, to) = match (own.negated(&edit.setting), edit.to.as_deref()) {
             (Some(switch), Some("true")) => (switch, Some("false")),
             (_, to) => (edit.setting.as_str(), to),
         };
-        let has_no_off = || settings::is_switch(name) && settings::switched_off(name, self.version).is_none();
+        let has_no_off = || own.is_switch(name) && own.switched_off(name, self.version).is_none();
         match (dialect.frontend, spelling::kind(name)) {
             (Frontend::Nim(generation), SettingKind::Engine) => self.edit_nim(name, to, generation),
             (Frontend::Cli, SettingKind::Engine) if to == Some("false") && has_no_off() => self.edit(name, None),

@@ -26,9 +26,11 @@ enum PasteKind {
     Description,
 }
 
-const MARKERS: [(&str, PasteKind); 13] = [
+const MARKERS: [(&str, PasteKind); 15] = [
     ("vllm serve ", PasteKind::Command),
     ("-m vllm.entrypoints.", PasteKind::Command),
+    ("sglang serve ", PasteKind::Command),
+    ("-m sglang.launch_server", PasteKind::Command),
     ("docker run ", PasteKind::Command),
     ("podman run ", PasteKind::Command),
     ("torchrun --", PasteKind::Command),

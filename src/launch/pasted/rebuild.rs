@@ -5,7 +5,7 @@
 
 use crate::launch::dialect::{Frontend, SettingKind, spelling, table};
 use crate::launch::model::{FlawKind, Language, Launch};
-use crate::launch::programs::{docker, flags, vllm};
+use crate::launch::programs::{docker, flags, server};
 use crate::launch::syntax::{self, python};
 use crate::launch::text::Word;
 use crate::report::quoting::{expands_harmlessly, is_identifier, shell_word};
@@ -52,8 +52,8 @@ fn rebuild(launch: &Launch, command: &[Word]) -> Option<String> {
             parts.push(quoted(image).filter(|_| is_server)?);
             arguments
         }
-        ("vllm", ["serve", ..]) => {
-            parts.push(format!("{}vllm serve", variables(launch)?));
+        (program @ ("vllm" | "sglang"), ["serve", ..]) => {
+            parts.push(format!("{}{program} serve", variables(launch)?));
             &command[2..]
         }
         (_, ["-m", module, ..]) if is_own_server(module) && launch.dialect.frontend == Frontend::Cli => {
@@ -64,7 +64,7 @@ fn rebuild(launch: &Launch, command: &[Word]) -> Option<String> {
     };
     let mut rest = arguments;
     while !rest.is_empty() {
-        if let Some(found) = flags::next(&mut rest, vllm::arity) {
+        if let Some(found) = flags::next(&mut rest, |flag| server::arity(launch.dialect.engine, flag)) {
             parts.push(flag(&found)?);
         } else {
             let model = launch.get("--model")?.value.as_deref();
@@ -77,7 +77,8 @@ fn rebuild(launch: &Launch, command: &[Word]) -> Option<String> {
 }
 
 fn is_own_server(module: &str) -> bool {
-    module.starts_with("vllm.") && vllm::is_server_module(module) && module.split('.').all(is_identifier)
+    module == "sglang.launch_server"
+        || (module.starts_with("vllm.") && server::is_server_module(module) && module.split('.').all(is_identifier))
 }
 
 fn variables(launch: &Launch) -> Option<String> {

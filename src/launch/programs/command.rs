@@ -1,8 +1,8 @@
 //! Finds the program in a command, behind its wrappers, and reads its arguments.
 
 use super::flags::{Arity, Flag};
-use super::{docker, flags, slurm, training, verl, vllm};
-use crate::deploy::{settings, training::is_batch_setting};
+use super::{docker, flags, server, sglang, slurm, training, verl};
+use crate::deploy::{Engine, training::is_batch_setting};
 use crate::launch::dialect::{Frontend, SettingKind, spelling, table};
 use crate::launch::document::Document;
 use crate::launch::syntax::shell;
@@ -53,10 +53,11 @@ pub fn read(document: &mut Document, words: &[Word], variables: &Variables) -> b
     document.groups.len() > groups || document.entries.len() > entries
 }
 
-/// Whether this flag shows that an unknown program starts vLLM.
+/// Whether this flag shows that an unknown program starts an engine.
 fn is_engine_flag(word: &str) -> bool {
     let name = word.split('=').next().unwrap_or_default().replace('_', "-");
-    ["--tensor-parallel-size", "--gpu-memory-utilization", "--max-model-len"].contains(&name.as_str())
+    ["--tensor-parallel-size", "--gpu-memory-utilization", "--max-model-len", "--mem-fraction-static"]
+        .contains(&name.as_str())
 }
 
 /// Splits a command into its leading `NAME=value` words and the command after any wrappers.
@@ -84,9 +85,18 @@ fn dispatch(document: &mut Document, command: &[Word], variables: &Variables) {
     let (program, arguments) = (&command[0], &command[1..]);
     let subcommand = arguments.first().map(Word::text);
     match (program.program(), subcommand) {
-        ("vllm", Some("serve")) if arguments.iter().any(|word| word.text().starts_with("--help")) => {}
-        ("vllm" | "vllm-omni", Some("serve")) => vllm::read(document, &arguments[1..], arguments.first()),
-        ("vllm", _) => unknown_program(document, arguments),
+        ("vllm" | "sglang", Some("serve")) if arguments.iter().any(|word| word.text().starts_with("--help")) => {}
+        ("vllm" | "vllm-omni", Some("serve")) => {
+            document.group().engine = Some(Engine::Vllm);
+            server::read(document, &arguments[1..], arguments.first());
+        }
+        ("sglang", Some("serve")) => {
+            document.group().engine = Some(Engine::Sglang);
+            server::read(document, &arguments[1..], arguments.first());
+            // This command has flags of its own for diffusion models.
+            document.group().is_wrapped |= arguments.iter().any(|word| sglang::is_for_another_backend(word.text()));
+        }
+        ("vllm" | "sglang", _) => unknown_program(document, arguments),
         ("docker" | "podman" | "nerdctl", _) => docker::read(document, arguments, variables),
         ("srun" | "sbatch" | "salloc", _) => slurm::read_command(document, command, variables),
         ("apptainer" | "singularity", _) => slurm::read_apptainer(document, arguments, variables),
@@ -115,9 +125,12 @@ fn python(document: &mut Document, arguments: &[Word], variables: &Variables) {
     };
     let module = target.text().trim_end_matches(".py").replace('/', ".");
     if module == "vllm.entrypoints.cli.main" && rest.first().is_some_and(|word| word.text() == "serve") {
-        vllm::read(document, &rest[1..], rest.first());
-    } else if vllm::is_server_module(&module) {
-        vllm::read_options(document, rest, Some(target));
+        server::read(document, &rest[1..], rest.first());
+    } else if server::is_server_module(&module) {
+        server::read_options(document, rest, Some(target));
+    } else if sglang::is_server_module(&module) {
+        document.group().engine = Some(Engine::Sglang);
+        server::read_options(document, rest, Some(target));
     } else if module.starts_with("torch.distributed.") {
         torchrun(document, arguments);
     } else if rest.iter().any(|word| word.text().contains("actor_rollout_ref.")) || module.starts_with("verl.") {
@@ -125,6 +138,9 @@ fn python(document: &mut Document, arguments: &[Word], variables: &Variables) {
     } else if is_program(target) && !is_python(target) {
         dispatch(document, arguments, variables);
     } else {
+        if sglang::is_wrapped_by(&module, rest) {
+            document.group().engine = Some(Engine::Sglang);
+        }
         unknown_program(document, rest);
     }
 }
@@ -155,11 +171,15 @@ fn options<'w>(document: &mut Document, command: &'w [Word], kind: SettingKind) 
     rest
 }
 
-/// Reads a program that may pass its flags on to vLLM. They can be changed, but none can be added.
+/// Reads a program that may pass its flags on to an engine. They can be changed, but none can be added.
 pub fn unknown_program(document: &mut Document, mut arguments: &[Word]) {
     document.group().frontend.get_or_insert(Frontend::Other);
+    if sglang::is_wrapped_by("", arguments) {
+        document.group().engine = Some(Engine::Sglang);
+    }
+    let engine = document.engine();
     while let [word, rest @ ..] = arguments {
-        match flags::next(&mut arguments, vllm::arity) {
+        match flags::next(&mut arguments, |flag| server::arity(engine, flag)) {
             Some(flag) if is_batch_setting(&flag.name) => training::record_flag(document, &flag),
             Some(flag) => passed_on(document, &flag),
             None => {
@@ -176,8 +196,8 @@ fn passed_on(document: &mut Document, flag: &Flag) {
         flag.record(document, "num_workers");
     } else if spelling::kind(&name) == SettingKind::Ray {
         flag.record(document, &name);
-    } else if name.starts_with("--") && settings::is_vllm_setting(&name) {
-        vllm::record(document, flag);
+    } else if name.starts_with("--") && document.engine().settings().lists(&name) {
+        server::record(document, flag);
     } else if let Some((word, from)) = flag.value_word() {
         document.record_secret(&name, word, from);
     }

@@ -1,7 +1,7 @@
 //! What every container has, whether Docker, Compose, Kubernetes or Apptainer starts it: an image, ports, a command.
 
-use super::{command, flags, vllm};
-use crate::deploy::Version;
+use super::{command, flags, server};
+use crate::deploy::{Engine, Version};
 use crate::launch::dialect::{Frontend, NIM_COMMAND, NimGeneration, Platform, image, table};
 use crate::launch::document::{Document, PublishedPort};
 use crate::launch::model::{FlawKind, Setting};
@@ -13,6 +13,7 @@ pub fn enter(document: &mut Document, platform: Platform, image: Option<&str>) {
     let group = document.group();
     group.platform = Some(platform);
     group.image = image.map(str::to_owned);
+    group.engine = image.is_some_and(image::holds_sglang).then_some(Engine::Sglang);
     group.is_container = true;
     group.relevance = 1;
     if let Some(generation) = image.and_then(NimGeneration::of_image) {
@@ -38,7 +39,7 @@ pub fn find_repeated_entrypoint(document: &mut Document, arguments: &[Word]) {
     let (length, takes_model) = match arguments {
         [serve, ..] if serve.text() == "serve" => (1, true),
         [vllm, serve, ..] if vllm.program() == "vllm" && serve.text() == "serve" => (2, true),
-        [_, flag, module, ..] if flag.text() == "-m" && vllm::is_server_module(module.text()) => (3, false),
+        [_, flag, module, ..] if flag.text() == "-m" && server::is_server_module(module.text()) => (3, false),
         [program, ..] if program.known && command::is_program(program) => (0, false),
         _ => return,
     };
@@ -84,7 +85,11 @@ pub fn run(document: &mut Document, entrypoint: &[Word], arguments: &[Word], bef
         };
         // Any other image may start a script of its own.
         document.group().is_wrapped = !document.group().image.as_deref().is_some_and(image::starts_server);
-        vllm::read(document, arguments, before);
+        server::read(document, arguments, before);
+    } else if starts_with_flag && has("--model-path") && document.engine() == Engine::Sglang {
+        // SGLang's own images have no entrypoint, so this one starts a script of its own.
+        document.group().is_wrapped = true;
+        server::read_options(document, &words, before);
     } else if starts_with_flag {
         command::unknown_program(document, &words);
     }
@@ -96,7 +101,7 @@ fn is_command(word: &Word) -> bool {
         || ["sleep", "tail", "nvidia-smi"].contains(&word.program())
 }
 
-/// Reads a NIM container, which has vLLM's settings in its variables, in `NIM_PASSTHROUGH_ARGS` and in its command.
+/// Reads a NIM container, which has the engine's settings in its variables, in `NIM_PASSTHROUGH_ARGS` and in its command.
 pub fn read_nim(document: &mut Document, command: &[Word], before: Option<&Word>) {
     let Some(Frontend::Nim(generation)) = document.group().frontend else {
         return;
@@ -104,7 +109,9 @@ pub fn read_nim(document: &mut Document, command: &[Word], before: Option<&Word>
     let found: Vec<_> = document.own_entries().map(|entry| (entry.setting(), entry.at)).collect();
     for (Setting { name, value, .. }, at) in found {
         let known = table().nim.variable.iter().find(|variable| variable.name == name);
-        if let Some(variable) = known.filter(|variable| variable.is_read_by(generation)) {
+        if let Some(variable) =
+            known.filter(|variable| variable.is_read_by(generation) && document.engine() == Engine::Vllm)
+        {
             document.entry(&variable.setting, &name, value.map(|value| variable.read(&value)), at);
         }
     }
@@ -112,13 +119,13 @@ pub fn read_nim(document: &mut Document, command: &[Word], before: Option<&Word>
         && let Some(arguments) = document.passthrough.take()
     {
         let words = shell::split(document.text, &arguments);
-        vllm::read_options(document, &words, None);
+        server::read_options(document, &words, None);
     }
-    let server = command.iter().position(|word| word.program() == "nim-serve" || vllm::is_server_module(word.text()));
+    let server = command.iter().position(|word| word.program() == "nim-serve" || server::is_server_module(word.text()));
     if let Some(program) = server {
-        vllm::read_options(document, &command[program + 1..], Some(&command[program]));
+        server::read_options(document, &command[program + 1..], Some(&command[program]));
     } else if command.first().is_some_and(|word| flags::is_flag(word.text())) {
-        vllm::read_options(document, command, None);
+        server::read_options(document, command, None);
     } else if let (true, Some(image)) = (command.is_empty(), before.cloned()) {
         document.slot_named(NIM_COMMAND, move |words| {
             let words: Vec<_> = words.split(' ').map(|word| image.style.write(word)).collect();

@@ -42,7 +42,7 @@ pub fn read(document: &mut Document, arguments: &[Word], variables: &Variables) 
         && !unknown.known
         && (next.text().split('=').next().is_some_and(|flag| table().docker.contains_key(flag))
             || ["-e", "-v", "-p"].contains(&next.text())
-            || next.text().contains("vllm"))
+            || ["vllm", "sglang"].iter().any(|engine| next.text().contains(engine)))
     {
         (rest, is_partial) = (&rest[1..], true);
         options.extend(flags::leading(&mut rest, arity));

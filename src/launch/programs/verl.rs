@@ -25,11 +25,14 @@ pub fn read(document: &mut Document, command: &[Word]) {
     group.frontend = Some(Frontend::Verl);
     group.is_engine = true;
     let overrides = command.iter().filter_map(|word| Some((word, override_name(word.text())?, word.text().find('=')?)));
+    let named = overrides.clone().rfind(|(_, spelled, _)| *spelled == "actor_rollout_ref.rollout.name");
+    document.group().engine = named.and_then(|(word, _, equals)| word.value_from(equals + 1)?.parse().ok());
+    let engine = document.engine();
     for (word, spelled, equals) in overrides.clone() {
         document.record_secret(spelled, word, equals + 1);
         let given = word.value_from(equals + 1).filter(|given| given != "null");
         let given = given.map(|given| boolean(&given).map_or(given, str::to_owned));
-        for name in [spelled.to_owned()].into_iter().chain(spelling::from_verl(spelled)) {
+        for name in [spelled.to_owned()].into_iter().chain(spelling::from_verl(engine, spelled)) {
             let target = word.clone();
             document
                 .entry(&name, spelled, given.clone(), word.span.start)
@@ -42,7 +45,7 @@ pub fn read(document: &mut Document, command: &[Word]) {
     let Some(last) = last.cloned() else { return };
     document.slot(move |name, to| {
         let spelled = match spelling::kind(name) {
-            SettingKind::Engine => spelling::in_verl(name),
+            SettingKind::Engine => spelling::in_verl(engine, name),
             SettingKind::Hydra => name.to_owned(),
             _ => return None,
         };

@@ -5,7 +5,7 @@ use super::{shell, yaml};
 use crate::launch::dialect::{Platform, SettingKind, image};
 use crate::launch::document::Document;
 use crate::launch::model::{FlawKind, Language};
-use crate::launch::programs::{container, vllm};
+use crate::launch::programs::{container, server};
 use crate::launch::text::{MappedText, ShellValue, Splice, Variables, Word, assigned};
 use crate::report::quoting::shell_word;
 
@@ -64,7 +64,7 @@ fn read_stage(document: &mut Document, base: &Word, stage: &[&Instruction], mut 
             variables.extend(assigned(&shell::split_with(text, &instruction.value, &variables)));
         } else if instruction.is("ENV") {
             environment(document, instruction, &mut variables);
-        } else if instruction.is("RUN") && instruction.value.text.contains("vllm") {
+        } else if instruction.is("RUN") && instruction.value.text.contains("==") {
             document.record_version_pin(&shell::split_with(text, &instruction.value, &variables));
         }
     }
@@ -118,7 +118,7 @@ fn in_shell_form(document: &mut Document, command: &Instruction) {
     if shell::starts_command(&command.value.text) {
         document.repairs.push(Splice::insert(command.lines.start, "ENTRYPOINT []\n"));
     } else {
-        vllm::read(document, &words, None);
+        server::read(document, &words, None);
     }
 }
 

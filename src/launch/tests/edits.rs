@@ -154,7 +154,7 @@ fn flaws_are_found_on_their_lines() {
 #[test]
 fn without_a_launch_the_dialect_spells() {
     let spelled = |change: &str, frontend, platform| {
-        let changes = spell(&edits(&[change]), Dialect { frontend, platform, chart: None }).changes;
+        let changes = spell(&edits(&[change]), Dialect { frontend, platform, ..Dialect::default() }).changes;
         changes
             .iter()
             .map(|change| format!("{} {}", change.spelled, change.to.as_deref().unwrap()))
@@ -171,7 +171,8 @@ fn without_a_launch_the_dialect_spells() {
     );
     assert_eq!(spelled("--shm-size 16g", later, Platform::Vertex), "serving_container_shared_memory_size_mb 16384");
     assert_eq!(spelled("--gpus 4", Frontend::Cli, Platform::Slurm), "--gres gpu:4");
-    let unknown = Dialect { frontend: Frontend::Nim(NimGeneration::Unknown), platform: Platform::Docker, chart: None };
+    let unknown =
+        Dialect { frontend: Frontend::Nim(NimGeneration::Unknown), platform: Platform::Docker, ..Dialect::default() };
     assert!(spell(&edits(&["--dtype half"]), unknown).notes[0].contains("NIM_PASSTHROUGH_ARGS='--dtype half'"));
 }
 
@@ -219,7 +220,7 @@ fn a_report_writes_each_launchers_names_in_its_notation() {
     }
     for setting in ["--dtype", "--gpus", "--shm-size", "--num-gpus", "num_workers", "http_proxy", "trainer.nnodes"] {
         for frontend in [Frontend::Python, Frontend::Verl] {
-            let dialect = Dialect { frontend, platform: Platform::Vertex, chart: None };
+            let dialect = Dialect { frontend, platform: Platform::Vertex, ..Dialect::default() };
             assert_ne!(is_yaml(setting, dialect), Some(true), "{setting}");
         }
     }

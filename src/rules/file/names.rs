@@ -10,7 +10,8 @@ pub const VARIABLES: &str = "message detail exception frame code user_frame leve
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
     was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
-    launch_is_wrapped launch_memory earlier_engines guard published_ports newest_version this_fix range dict namespace";
+    launch_is_wrapped launch_memory earlier_engines published_ports newest_version engine_stack engine_name \
+    engine_version launch_is_newer guard this_fix range dict namespace";
 
 pub const FUNCTIONS: [&str; 12] = [
     "setting",
@@ -41,7 +42,7 @@ pub const SERIES_ATTRIBUTES: &str = "engine samples seconds duration since is_sc
 /// Those of the items of every built-in list that `each` can name.
 pub const ITEM_ATTRIBUTES: &str = "name spelled line value is_argument is_switch argument kind subject starts_at settings text \
     index holders holder address path setting free_gib total_gib has_no_inodes \
-    default_share port verdict release replacement note changes in_newest";
+    default_share port verdict release replacement counterpart note changes in_newest";
 
 /// The name under which a variable of a user's file is stored. No script can spell it, so it cannot
 /// clash with a built-in one. The special facts that exist to describe the deployment keep their names.
@@ -54,8 +55,12 @@ pub fn user_variable(name: &str) -> Cow<'_, str> {
 
 /// The first word of each row of the settings tables, and each quoted name in the table of launchers.
 pub fn settings() -> impl Iterator<Item = &'static str> {
-    let tables =
-        [include_str!("../../../rules/tables/vllm-settings.txt"), include_str!("../../../rules/tables/settings.txt")];
+    let tables = [
+        include_str!("../../../rules/tables/vllm-settings.txt"),
+        include_str!("../../../rules/tables/settings.txt"),
+        include_str!("../../../rules/tables/sglang-settings.txt"),
+        include_str!("../../../rules/tables/sglang.txt"),
+    ];
     let rows =
         tables.into_iter().flat_map(str::lines).filter(|row| !row.starts_with('#') && !row.contains(" confused-with "));
     let of_launchers = include_str!("../../../rules/tables/spelling.toml").split(['"', '.', '[', ']', '\n']);

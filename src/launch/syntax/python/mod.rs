@@ -1,4 +1,4 @@
-//! Python: `LLM(...)`, engine arguments, `ray.init`, `os.environ`, and Vertex AI's upload.
+//! Python: `LLM(...)`, `sgl.Engine(...)`, engine arguments, `ray.init`, `os.environ`, and Vertex AI's upload.
 
 pub mod lex;
 mod write;
@@ -10,11 +10,11 @@ use std::rc::Rc;
 pub use write::{engine_literal, with_os_imported};
 
 use self::lex::{BracketItem, Brackets, Token, Tokens};
-use crate::deploy::settings;
+use crate::deploy::Engine;
 use crate::launch::dialect::{Frontend, Platform, SettingKind, spelling, table, units};
 use crate::launch::document::Document;
 use crate::launch::model::Language;
-use crate::launch::programs::container;
+use crate::launch::programs::{container, sglang};
 use crate::launch::text::{Escape, MappedText, Quoting, Splice, Word, WordStyle, indentation, line_end, whole_lines};
 use crate::report::quoting::is_identifier;
 
@@ -25,7 +25,9 @@ pub fn read(source: &str) -> Option<Document<'_>> {
     let markers =
         ["LLM(", "EngineArgs(", "ray.init(", "os.environ", "serving_container_", "DataLoader(", "engine_kwargs"];
     let is_shell = source.starts_with("#!") && source.lines().next().is_some_and(|line| line.ends_with("sh"));
-    if is_shell || !markers.iter().any(|marker| source.contains(marker)) {
+    let imports_sglang = source.contains("import sglang") || source.contains("from sglang");
+    let calls_sglang = source.contains("sgl.Engine(") || (imports_sglang && source.contains('('));
+    if is_shell || !(calls_sglang || markers.iter().any(|marker| source.contains(marker))) {
         return None;
     }
     let mut document = Document::new(source, Language::Python);
@@ -121,15 +123,26 @@ impl<'a> PythonReader<'a> {
 
     fn call(&self, document: &mut Document<'a>, callee: &str, index: usize) {
         let name = callee.rsplit('.').next().unwrap_or_default();
-        let is_known =
-            ENGINES.contains(&name) || ["init", "setdefault", "DataLoader", "upload", "deploy"].contains(&name);
+        let may_be_sglangs = sglang::is_engine_call("sglang", name);
+        let is_known = may_be_sglangs
+            || ENGINES.contains(&name)
+            || ["init", "setdefault", "DataLoader", "upload", "deploy"].contains(&name);
         let Some(brackets) = is_known.then(|| self.tokens.brackets(index + 1)).flatten() else {
             return;
         };
         let has = |prefix: &str| brackets.items.iter().any(|item| item.key.is_some_and(|key| key.starts_with(prefix)));
         match name {
-            _ if ENGINES.contains(&name) && !self.is_another_librarys(callee) => {
+            // TensorRT-LLM and several agent frameworks have an `LLM` too.
+            _ if ENGINES.contains(&name) && self.module_of(callee).is_none_or(|module| module.contains("vllm")) => {
                 document.in_group(self.tokens.spans[index].start, |document| self.engine(document, brackets));
+            }
+            _ if may_be_sglangs
+                && self.module_of(callee).is_some_and(|module| sglang::is_engine_call(module, name)) =>
+            {
+                document.in_group(self.tokens.spans[index].start, |document| {
+                    document.group().engine = Some(Engine::Sglang);
+                    self.engine(document, brackets);
+                });
             }
             "init" if callee == "ray.init" => {
                 let keywords = table().ray.iter().map(|(flag, keyword)| (flag.as_str(), keyword.as_str()));
@@ -150,16 +163,14 @@ impl<'a> PythonReader<'a> {
         }
     }
 
-    /// TensorRT-LLM and several agent frameworks have an `LLM` too.
-    fn is_another_librarys(&self, callee: &str) -> bool {
+    /// The module that a callee is taken or imported from.
+    fn module_of<'c>(&'c self, callee: &'c str) -> Option<&'c str> {
         let imported_from = |line: &'a str| {
             let (module, names) = line.trim().strip_prefix("from ")?.split_once(" import ")?;
             names.split([' ', ',', '(', ')']).any(|name| name == callee).then_some(module)
         };
         let module = callee.rsplit_once('.').map(|(module, _)| module);
-        module
-            .or_else(|| self.tokens.source.lines().find_map(imported_from))
-            .is_some_and(|module| !module.contains("vllm"))
+        module.or_else(|| self.tokens.source.lines().find_map(imported_from))
     }
 
     fn engine(&self, document: &mut Document<'a>, brackets: Brackets<'a>) {
@@ -184,7 +195,7 @@ impl<'a> PythonReader<'a> {
                     _ => document.group().is_partial = true,
                 }
             } else if let Some(key) = item.key.or((index == 0).then_some("model")) {
-                let (name, span) = (settings::from_keyword(key), self.tokens.span(&item.value));
+                let (name, span) = (document.engine().settings().flag_for_keyword(key), self.tokens.span(&item.value));
                 document
                     .entry(&name.clone(), key, self.value(&item.value), item.span.start)
                     .as_argument()

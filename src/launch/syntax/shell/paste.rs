@@ -26,7 +26,7 @@ pub fn rejoined<'s>(script: &str, statements: Vec<RawCommand<'s>>) -> Vec<RawCom
             match docker::image_index(&so_far) {
                 Some(image) if image >= so_far.len() => true,
                 Some(image) if image + 1 == so_far.len() => could_be_model && first.strip_suffix(".sh").is_none(),
-                _ => could_be_model && so_far.ends_with(&["vllm", "serve"]),
+                _ => could_be_model && matches!(so_far[..], [.., "vllm" | "sglang", "serve"]),
             }
         };
         match joined.last_mut().filter(|previous| previous.ends_line).filter(continues) {

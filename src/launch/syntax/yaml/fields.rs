@@ -5,7 +5,7 @@ use super::tree::{NodeKind, YamlNode};
 use crate::deploy::settings;
 use crate::launch::dialect::{Frontend, NIM_COMMAND, NimGeneration, Platform, SettingKind, spelling, units};
 use crate::launch::document::Document;
-use crate::launch::programs::vllm;
+use crate::launch::programs::server;
 use crate::launch::text::boolean;
 use crate::report::quoting::is_identifier;
 
@@ -80,7 +80,7 @@ pub fn command_slot<'a>(document: &mut Document<'a>, container: YamlNode<'a>, ar
         }
         let takes_flags = image.contains("vllm") && NimGeneration::of_image(image).is_none();
         let words =
-            (takes_flags && spelling::kind(name) == SettingKind::Engine).then(|| vllm::words_of(name, value))?;
+            (takes_flags && spelling::kind(name) == SettingKind::Engine).then(|| server::words_of(name, value))?;
         Some(vec![container.set(&[arguments_key], words.into())?])
     });
 }

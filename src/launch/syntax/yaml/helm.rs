@@ -6,7 +6,7 @@ use super::pod::{self, Probe};
 use super::tree::YamlNode;
 use crate::launch::dialect::{Chart, ChartKey, Platform, SettingKind, image, spelling, units};
 use crate::launch::document::{Document, PublishedPort};
-use crate::launch::programs::{container, vllm};
+use crate::launch::programs::{container, server};
 use crate::launch::text::{Splice, boolean};
 
 /// Helm reads every number as a float and would render this as `1e+06`, so larger numbers are written as strings.
@@ -216,11 +216,12 @@ fn read_engine<'a>(
     for &key in keys {
         read_key(document, map, key);
     }
-    vllm::read_options(document, &pod::words(document, owner, path), None);
+    server::read_options(document, &pod::words(document, owner, path), None);
     // A list that has items gets its slot from the last of them.
     if owner.items_at(path).is_empty() {
         let owner = owner.clone();
-        document.slot_for(SettingKind::Engine, move |name, value| owner.set(path, vllm::words_of(name, value).into()));
+        document
+            .slot_for(SettingKind::Engine, move |name, value| owner.set(path, server::words_of(name, value).into()));
     }
     for &(setting, path) in keys {
         let map = map.clone();

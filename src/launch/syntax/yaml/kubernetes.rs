@@ -7,7 +7,7 @@ use super::tree::YamlNode;
 use super::{pod, tree};
 use crate::launch::dialect::{Frontend, Platform};
 use crate::launch::document::Document;
-use crate::launch::programs::{container, vllm};
+use crate::launch::programs::{container, server};
 use crate::launch::text::line_start;
 
 const PULL_SECRETS: &str = "imagePullSecrets";
@@ -87,7 +87,7 @@ fn read_container<'a>(document: &mut Document<'a>, pod: &YamlNode<'a>, spec: &Ya
         runtime.is_some_and(|runtime| ["vllm", "huggingface"].iter().any(|name| runtime.to_lowercase().contains(name)));
     if is_served && command.is_empty() {
         document.group().is_wrapped = true;
-        vllm::read(document, &arguments, None);
+        server::read(document, &arguments, None);
     } else {
         // KubeRay gives its containers a command of its own.
         if command.is_empty() && !document.text.contains("ray.io/") {

@@ -86,7 +86,9 @@ fn scripts(document: &mut Document, root: &YamlNode) {
     root.walk(&mut |node| {
         for (_, value) in node.pairs().filter(|(key, value)| key.text().is_some_and(is_script) && !value.is_alias) {
             let scripts = value.one_or_many().filter_map(|node| Some((node.span.start, node.scalar()?)));
-            for (at, script) in scripts.filter(|(_, script)| script.text.contains("vllm")) {
+            for (at, script) in
+                scripts.filter(|(_, script)| ["vllm", "sglang"].iter().any(|engine| script.text.contains(engine)))
+            {
                 document.in_group(at, |document| shell::read(document, script, &Variables::new()));
             }
         }

@@ -47,6 +47,17 @@ pub const FORMATS: &[PrefixFormat] = &[
         samples: &[("[2025-01-02 03:04:05 E 1 2] a.cc:5: x", "Error ray <2025-01-02 03:04:05> at=a.cc:5 pid=1 | x")],
     },
     PrefixFormat {
+        starts: "[",
+        parse: sglang,
+        samples: &[
+            ("[2025-01-02 03:04:05 TP3] up", "sglang <2025-01-02 03:04:05> process=TP3 | up"),
+            (
+                "[2025-01-02 03:04:05.6 DP1 ATTN_CP0 EP1] up",
+                "sglang <2025-01-02 03:04:05.6> process=DP1 ATTN_CP0 EP1 | up",
+            ),
+        ],
+    },
+    PrefixFormat {
         starts: "[0123456789",
         parse: time_first,
         samples: &[
@@ -160,6 +171,17 @@ fn ray_core(input: &str) -> ParseResult<'_, Prefix<'_>> {
     let process = opt(delimited(lit("("), logger_name, lit(") ")));
     let (rest, (process, place)) = (process, opt(terminated(location, (lit(":"), gap)))).parse(rest)?;
     Ok((rest, Prefix { process, pid: Some(pid), ..prefix("ray", level, Some(time), place) }))
+}
+
+/// SGLang's schedulers: `[2025-01-02 03:04:05 DP0 TP3 EP3] `. It logs no level.
+fn sglang(input: &str) -> ParseResult<'_, Prefix<'_>> {
+    let is_rank =
+        |word: &str| word.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with('P') && !word.ends_with('P');
+    let words = field(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b' '));
+    let ranks = verify(words, |words: &str| words.split(' ').all(is_rank));
+    let (rest, ((), time, (), ranks, (), ())) = (lit("["), timestamp, lit(" "), ranks, lit("]"), gap).parse(input)?;
+    let time = Some(WrittenTime(time));
+    Ok((rest, Prefix { time, component: Some("sglang"), process: Some(ranks), ..Prefix::default() }))
 }
 
 /// NIM's downloader: `[09-25 11:20:05.123 ERROR  nim_sdk::hub::repo  src/hub/repo.rs:119] `.
