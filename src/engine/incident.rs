@@ -6,6 +6,7 @@ use crate::{
     Catalogue,
     deploy::MachineFacts,
     engine::{
+        abridged,
         cause::{self, Detail, Inputs, Judgement},
         check,
         context::machine,
@@ -216,6 +217,7 @@ impl Incident {
             judgement.report =
                 check::piped(&self.catalogue, &self.name, &input::to_text(whole_text)).unwrap_or(judgement.report);
         }
+        abridged::revise(&inputs, &logs, &mut judgement);
         if self.is_incomplete {
             withhold_verdict(&mut judgement.report);
         }

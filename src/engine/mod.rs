@@ -2,8 +2,10 @@
 //! pure function of what was collected.
 //!
 //! Each part imports only those before it: `load`, `thresholds`, `observe`, `context`, `solved`, `applicability`,
-//! `install`, `verify`, `fix`, `wording`, `fit`, `check`, `correct`, `cause`, `thread`, `incident`, `diff`, `catalogue`.
+//! `install`, `verify`, `fix`, `wording`, `fit`, `check`, `correct`, `cause`, `thread`, `abridged`, `incident`,
+//! `diff`, `catalogue`.
 
+mod abridged;
 mod applicability;
 pub mod catalogue;
 pub mod cause;

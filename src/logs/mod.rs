@@ -6,3 +6,4 @@ pub mod parse;
 pub mod state;
 mod text;
 pub mod time;
+pub mod unwrap;

@@ -1,15 +1,30 @@
-//! Cuts a long line of evidence around the text that matched.
+//! Shows an error once, and cuts a long line of evidence around the text that matched.
 
 use std::borrow::Cow;
 
-use super::{Evidence, words::shorten};
+use super::{Diagnosis, Evidence, words::shorten};
 
 /// Enough of the text at the focus to find it again, once masking has moved it.
 const ANCHOR_CHARS: usize = 16;
+const OPENING_CHARS: usize = 60;
 const GAP: &str = " … ";
 
 fn byte_of(text: &str, character: usize) -> usize {
     text.char_indices().nth(character).map_or(text.len(), |(byte, _)| byte)
+}
+
+impl Diagnosis {
+    /// The title for a page that quotes the evidence right below it, without the message that it repeats.
+    pub(crate) fn heading(&self) -> &str {
+        let quoted = self.evidence.first().filter(|_| self.unrecognised);
+        // A long title has been cut, so only the message's start is compared.
+        let opening = quoted.map(|quoted| &quoted.text[..byte_of(&quoted.text, OPENING_CHARS)]);
+        match opening.and_then(|opening| self.title.split_once(opening)).map(|(lead, _)| lead) {
+            Some("") => "an error that vdiag does not recognize",
+            Some(lead) => lead.strip_suffix(": ").unwrap_or(&self.title),
+            None => &self.title,
+        }
+    }
 }
 
 impl Evidence {

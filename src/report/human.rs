@@ -162,7 +162,7 @@ impl TerminalWriter<'_> {
     fn headline(&mut self, label: &str, color: Color, diagnosis: &Diagnosis, about: &str) {
         let (id, width) = (format!("[{}]", diagnosis.rule), self.page.style.width);
         let room_after = |text: &str| width.checked_sub(display_width(text) + id.len()).filter(|&room| room > 0);
-        let title = self.page.paint(&diagnosis.title, |text| text.bold());
+        let title = self.page.paint(diagnosis.heading(), |text| text.bold());
         let title = format!("{} {title}", self.page.strong(&format!("{label}:"), color));
         let about = if let Some(room) = room_after(&title) {
             self.page.line(format!("{title}{:room$}{}", "", self.page.dim(&id)));

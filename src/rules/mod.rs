@@ -5,6 +5,7 @@ mod literals;
 mod matcher;
 mod metrics;
 mod migration;
+mod partial;
 pub mod script;
 mod search;
 
@@ -19,6 +20,7 @@ pub use file::*;
 use matcher::Matcher;
 pub use matcher::{Groups, Match, Matches, Owner, PatternScope};
 pub use metrics::{MISSING, MetricReader, MetricSet, Reading, Values, number};
+pub use partial::PartialMatch;
 use rustc_hash::FxHashMap;
 
 pub fn builtin_files() -> Vec<RuleFile> {

@@ -80,7 +80,9 @@ impl Finding<'_> {
         }
         let text = |finding: &Self| Some(finding.subject.line()?.1.replace(|c: char| c.is_ascii_digit(), ""));
         let quotes = |(one, other): (String, String)| one.ends_with(&other) || other.ends_with(&one);
-        let Some(hit) = self.subject.hit() else { return text(self).zip(text(other)).is_some_and(quotes) };
+        let Some(hit) = self.subject.hit() else {
+            return std::ptr::eq(self, other) || text(self).zip(text(other)).is_some_and(quotes);
+        };
         let is_same_value = |per: &str| other.subject.hit().and_then(|other| other.group(per)) == hit.group(per);
         self.rule.id == other.rule.id && self.rule.per.as_deref().is_none_or(is_same_value)
     }

@@ -7,6 +7,7 @@ mod guarded;
 mod in_force;
 pub mod machine;
 mod memory;
+mod named;
 mod nearby;
 mod oom_stage;
 mod packages;

@@ -344,6 +344,7 @@ impl Scope {
             "message" | "detail" | "exception" | "level" => "".into(),
             "phase" => self.phase().map_or("unknown", |phase| &phase.name).into(),
             "oom_stage" => self.oom_stage().into(),
+            "message_settings" => self.message_settings()?,
             "training" => self.training(),
             "calling" => self.calling(),
             "package_of_module" => Value::from_object(super::packages::PackageOfModule),

@@ -65,8 +65,11 @@ fn diagnosis(report: &Report, heading: &str, diagnosis: &Diagnosis, about: &[Str
     if diagnosis.confidence != Confidence::High {
         about.push(format!("{} confidence", diagnosis.confidence.as_str()));
     }
-    let mut parts =
-        vec![format!("{heading}: {}", one_line(&diagnosis.title)), joined(&about, " · "), evidence(report, diagnosis)];
+    let mut parts = vec![
+        format!("{heading}: {}", one_line(diagnosis.heading())),
+        joined(&about, " · "),
+        evidence(report, diagnosis),
+    ];
     parts.extend(diagnosis.explanation.split("\n\n").map(prose));
     let labels = ["Fix"].into_iter().chain(std::iter::repeat("Or"));
     parts.extend(labels.zip(&diagnosis.fixes).map(|(label, one)| fix(label, one)));

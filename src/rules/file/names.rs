@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// Set by `engine::context::Scope` or by its callers, and MiniJinja's three functions. Users' files may name
 /// any fact or value in `rules/`, so one that is removed from there goes in rules/tables/retired-names.toml.
 pub const VARIABLES: &str = "message detail exception frame code user_frame level count processes process last peak \
-    ranks_seen machine root_cause \
+    ranks_seen message_settings machine root_cause \
     calling package_of_module \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
     was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
