@@ -4,7 +4,10 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use super::Deployment;
 use crate::{
-    deploy::{Engine, Version, settings::Support},
+    deploy::{
+        Engine, Version,
+        settings::{self, Support},
+    },
     logs::parse::repr,
     rules::{Dump, Fact, script::parse_number},
 };
