@@ -253,5 +253,6 @@ fn withhold_verdict(report: &mut Report) {
     let roots = report.diagnoses.iter_mut().filter(|diagnosis| diagnosis.role == Role::Root);
     roots.for_each(|root| root.role = Role::Warning);
     report.outcome = Outcome::Unknown;
+    report.harmless.clear();
     "the input could not be read whole, and the part that was read shows no failure".clone_into(&mut report.summary);
 }

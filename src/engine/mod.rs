@@ -22,6 +22,7 @@ pub mod observe;
 mod solved;
 mod thread;
 pub mod thresholds;
+pub mod timing;
 mod translate;
 mod trend;
 mod verify;

@@ -38,6 +38,50 @@ impl LogTime {
         self.known == KnownParts::All
     }
 
+    /// Even an ambiguous one, or one with no year.
+    pub fn has_date(self) -> bool {
+        self.has_certain_day() || self.has_year()
+    }
+
+    pub fn has_certain_day(self) -> bool {
+        self.known > KnownParts::TimeOfDay
+    }
+
+    fn has_year(self) -> bool {
+        self.offset.to_datetime(self.at).year() > SOME_YEAR as i16
+    }
+
+    /// The moment, if its whole date is certain. Where the zone is not, it is taken as UTC.
+    pub fn with_year(self) -> Option<Timestamp> {
+        (self.has_certain_day() && self.has_year()).then_some(self.at)
+    }
+
+    /// The latest moment up to `limit` that has this month, day and time. None if they are not certain.
+    pub fn in_latest_year_until(self, limit: Timestamp) -> Option<Timestamp> {
+        let (time, year) = (self.offset.to_datetime(self.at), self.offset.to_datetime(limit).year());
+        let in_year = |year| self.offset.to_timestamp(time.with().year(year).build().ok()?).ok();
+        // 29 February can be eight years back.
+        (year - 8..=year).rev().filter_map(in_year).find(|&at| at <= limit && self.has_certain_day())
+    }
+
+    /// Whether one logger could have written both.
+    pub fn is_written_like(self, other: Self) -> bool {
+        (self.offset, self.has_year()) == (other.offset, other.has_year())
+    }
+
+    /// Unlike [`Self::seconds_since`], it heeds zones and years, and is None where a date could change the answer.
+    pub fn seconds_after(self, earlier: Self) -> Option<i64> {
+        let seconds = if self.has_year() && earlier.has_year() {
+            self.at.as_second() - earlier.at.as_second()
+        } else {
+            let certain = |time| Self { known: KnownParts::MonthAndDay, ..time };
+            let zones = self.offset.seconds() - earlier.offset.seconds();
+            certain(self).seconds_since(certain(earlier)) - i64::from(zones)
+        };
+        // Reading day and month the wrong way round puts neighbouring days a month apart.
+        (self.known.min(earlier.known) > KnownParts::TimeOfDay || seconds.abs() <= DAY).then_some(seconds)
+    }
+
     /// Negative if `earlier` is later. It compares local times, since most loggers print no zone, and
     /// takes the nearest reading where a year or a date is missing.
     pub fn seconds_since(self, earlier: Self) -> i64 {
@@ -49,6 +93,18 @@ impl LogTime {
         let seconds = in_year(SOME_YEAR as i16 + 1).or_else(|| in_year(SOME_YEAR as i16)).unwrap_or(0);
         let period = if self.known.min(earlier.known) == KnownParts::TimeOfDay { DAY } else { 365 * DAY };
         (seconds + period / 2).rem_euclid(period) - period / 2
+    }
+}
+
+/// By the log's own clock, with as much of the date as is certain.
+impl std::fmt::Display for LogTime {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let layout = match self.known {
+            KnownParts::TimeOfDay => "%H:%M:%S",
+            _ if self.has_year() => "%Y-%m-%d %H:%M:%S",
+            _ => "%m-%d %H:%M:%S",
+        };
+        self.offset.to_datetime(self.at).strftime(layout).fmt(formatter)
     }
 }
 

@@ -261,6 +261,7 @@ impl TerminalWriter<'_> {
             self.headline("also", color_of(report.outcome), other, "");
             self.body("fix:", other);
         }
+        self.time_and_load();
         self.list("follow-on errors:", Role::Fallout);
         self.list("earlier:", Role::Earlier);
         let warnings: Vec<&Diagnosis> = report.warnings().collect();
@@ -279,6 +280,20 @@ impl TerminalWriter<'_> {
         }
         if let Some(correction) = &report.correction {
             self.page.correction("your launch, corrected", correction, report.launch.as_ref());
+        }
+    }
+
+    fn time_and_load(&mut self) {
+        let report = self.report;
+        for (label, text) in report.time_and_load() {
+            self.item(&format!("{label}:"), Color::Blue, &text);
+        }
+        // With `-v`, the timeline has them all.
+        if let ([first, rest @ ..], false) = (&report.harmless[..], self.page.style.verbose) {
+            let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+            let place = format!(" (line {}){more}; -v says why", first.line);
+            let room = self.page.style.width.saturating_sub(place.len() + "harmless: ".len()).max(40);
+            self.item("harmless:", Color::Blue, &format!("{}{}", shorten(&first.text, room), self.page.dim(&place)));
         }
     }
 

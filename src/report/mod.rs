@@ -13,10 +13,12 @@ pub mod quoting;
 pub mod redact;
 mod sanitize;
 mod series;
+mod timing;
 pub mod words;
 
 pub use fit::{Fit, FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay};
 pub use model::*;
 pub use sanitize::clean;
 pub use series::{Point, Series};
+pub use timing::{Capacity, Load, StartUpPhase, Timing};
 pub use words::thousands;

@@ -32,10 +32,19 @@ pub struct Report {
     /// Notes on how the input was read: restarts, damage, limits that were reached.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// The last time stamp that a container runtime or log service added, in RFC 3339. A scan falls back to the file's
-    /// time.
+    /// The log's last time stamp, in RFC 3339; one with no zone is taken as UTC. A scan takes a missing year, or the
+    /// whole time, from the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// How long it ran, where its start-up went, and its load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<super::Timing>,
+    /// What the server's KV cache holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<super::Capacity>,
+    /// If the outcome is `ok`, the alarming lines that do no harm, most alarming first. `verdict` says why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub harmless: Vec<Step>,
     /// How each error and notable line was classified, in the log's order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Step>,

@@ -118,7 +118,9 @@ impl Report {
         named.into_iter().flatten().chain([&mut self.summary]).for_each(|text| visit(text, MAX_TITLE));
         visit_all(self.notes.iter_mut().chain([&mut self.source]), visit);
         visit_all(self.series.iter_mut().flat_map(|one| [&mut one.name, &mut one.engine, &mut one.source]), visit);
-        for step in &mut self.timeline {
+        visit_all(self.timing.iter_mut().flat_map(super::Timing::texts), visit);
+        visit_all(self.harmless.iter_mut().map(|step| &mut step.verdict), visit);
+        for step in self.timeline.iter_mut().chain(&mut self.harmless) {
             visit(&mut step.text, MAX_STEP);
             visit(&mut step.source, MAX_TEXT);
         }

@@ -152,6 +152,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_duration_has_at_most_two_units() {
+        let words = [0, 59, 400, 600, 3590, 10_787, 7500, 172_790, 259_205, 273_600].map(duration).join(", ");
+        assert_eq!(words, "0 s, 59 s, 6 min 40 s, 10 min, 1 h, 3 h, 2 h 5 min, 2 days, 3 days, 3 days 4 h");
+    }
+
+    #[test]
     fn a_cached_model_is_named_by_its_repository() {
         assert_eq!(short_model_name("/hub/models--org--Tiny-1B/snapshots/0a1b"), "Tiny-1B");
         assert_eq!(short_model_name("/models/Tiny-1B/"), "Tiny-1B");

@@ -96,11 +96,13 @@ impl RecordBuilder {
         if !files.iter().any(|file| matches!(file.state, FileState::Read | FileState::Damaged)) {
             return no_incident(files);
         }
-        let Ok(mut report) = catch_unwind(AssertUnwindSafe(|| incident.judge().report)) else {
+        let Ok(judgement) = catch_unwind(AssertUnwindSafe(|| incident.judge())) else {
             let unreadable = |file: &ScannedFile| ScannedFile::new(&file.path, FileState::Unreadable, PANICKED);
             return no_incident(files.iter().map(unreadable).collect());
         };
-        report.time = report.time.or_else(|| modified.map(|time| time.to_string()));
+        let (stamped, mut report) = (judgement.date(modified), judgement.report);
+        let written = |time: Timestamp| time.to_string();
+        report.time = stamped.map(written).or(report.time).or_else(|| modified.map(written));
         let record = ScanRecord { report, incident: true, files, left_out: None };
         // `--since` cannot rule out a partly read incident: the unread part may be newer.
         let is_whole = !record.files.iter().any(|file| file.state.is_loss());

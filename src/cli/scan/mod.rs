@@ -6,6 +6,7 @@
 mod archive;
 mod builder;
 mod config;
+mod fleet;
 mod format;
 pub mod group;
 mod message;
@@ -16,6 +17,7 @@ mod saved;
 mod shard;
 mod sniff;
 mod summary;
+mod trend;
 mod walk;
 
 use std::{

@@ -8,8 +8,10 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{
+    fleet::{FleetTally, GpuHours, RollUps},
     message::normalise,
     record::{FileState, Filtered, ScanRecord, ScannedFile},
+    trend::{Hours, Trends},
 };
 use crate::report::{Change, Deployment, Diagnosis, Evidence, Fix, Outcome, SCHEMA};
 
@@ -23,6 +25,10 @@ pub struct ScanSummary {
     #[serde(flatten)]
     pub seen: Occurrences,
     pub files: FileCounts,
+    pub gpu_hours: GpuHours,
+    pub by: RollUps,
+    /// None if the incidents cover too short a time.
+    pub trends: Option<Trends>,
     /// Commonest first.
     pub causes: Vec<CauseSummary>,
     /// The settings that are the first fix of the most incidents, whatever their cause.
@@ -120,6 +126,7 @@ struct FixTally {
 #[derive(Debug, Default)]
 struct CauseTally {
     seen: Occurrences,
+    hours: Hours,
     models: NameCounter,
     versions: NameCounter,
     by_fix: BTreeMap<Option<String>, FixTally>,
@@ -129,6 +136,8 @@ struct CauseTally {
 #[derive(Debug, Default)]
 pub struct ScanTally {
     seen: Occurrences,
+    hours: Hours,
+    fleet: FleetTally,
     states: BTreeMap<FileState, u64>,
     left_out: Filtered,
     causes: BTreeMap<String, CauseTally>,
@@ -181,12 +190,15 @@ impl ScanTally {
             return;
         }
         self.seen.add(report.outcome, time);
+        self.hours.add(time);
+        self.fleet.add(&report);
         if report.root().is_none() {
             return;
         }
         let mut root = report.diagnoses.swap_remove(0);
         let cause = self.causes.entry(cause_key(&root)).or_default();
         cause.seen.add(report.outcome, time);
+        cause.hours.add(time);
         cause.versions.add(version_of(&report.deployment));
         cause.models.add(report.deployment.model);
         let fix = root.fixes.first();
@@ -208,6 +220,8 @@ impl ScanTally {
         let Filtered { excluded, older, .. } = self.left_out;
         let total =
             self.states.values().chain([&excluded, &older]).fold(0, |sum: u64, &count| sum.saturating_add(count));
+        let trends = Trends::of(&self.hours, self.causes.iter().map(|(key, cause)| (key, &cause.hours)));
+        let (by, gpu_hours) = self.fleet.finish();
         let causes = self.causes.into_iter().filter_map(|(key, cause)| cause.finish(key));
         let order = |cause: &CauseSummary| (Reverse(cause.count), cause.seen.outcomes.keys().next().copied());
         ScanSummary {
@@ -215,6 +229,9 @@ impl ScanTally {
             incidents: self.seen.outcomes.values().sum(),
             seen: Occurrences { outcomes: with_zeros(&OUTCOMES, self.seen.outcomes), ..self.seen },
             files: FileCounts { total, states: with_zeros(FileState::VARIANTS, self.states), excluded, older },
+            gpu_hours,
+            by,
+            trends,
             causes: causes.sorted_by_key(order).collect(),
             changes: self.changes.ranked().into_iter().take(CHANGES_RANKED).collect(),
             not_read: self.not_read.into_iter().sorted().collect(),

@@ -11,6 +11,7 @@ mod root;
 mod run;
 mod series;
 mod timeline;
+mod when;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use crate::{
     engine::{
         context::{Context, Scope},
         observe::{Facts, Log, Rotations, Run},
+        timing::LastStamp,
         trend,
     },
     launch::Launch,
@@ -43,6 +45,15 @@ pub struct Judgement {
     pub is_recognised: bool,
     /// Only a restart can still turn its failure into a success.
     pub is_conclusive: bool,
+    /// Of each log that no collector has stamped.
+    pub last_stamps: Vec<LastStamp>,
+}
+
+impl Judgement {
+    /// When the incident ended, by its logs' own time stamps. A missing year is taken from `modified`, the files' time.
+    pub fn date(&self, modified: Option<jiff::Timestamp>) -> Option<jiff::Timestamp> {
+        self.last_stamps.iter().filter_map(|stamp| stamp.date(modified)).max()
+    }
 }
 
 /// How much of a report to work out.
@@ -109,6 +120,7 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
         report.series = trend::series(&catalogue.0, runs.map(History::verdict).map(|one| (one.log, &*one.run)));
         report.notes = history::notes(main, &histories, rotations);
     }
+    when::add(&mut report, main, detail);
     if let (Some(root), Some(RootRank::SeemedSurvived)) = (report.diagnoses.first_mut(), verdict.root_rank())
         && root.confidence == Confidence::High
     {
@@ -126,13 +138,17 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
         _ => "no error here, and nothing that looks like a log of vLLM, NIM, Ray or PyTorch".to_owned(),
     };
     let is_conclusive = verdict.is_conclusive() || main.deciding + 1 < main.runs.len();
-    Judgement { report, context: Some(Arc::clone(&verdict.context)), holds_log, is_recognised, is_conclusive }
+    let last_stamps = logs.iter().filter(|_| report.time.is_none()).filter_map(LastStamp::of).collect();
+    let context = Some(Arc::clone(&verdict.context));
+    let mut judgement = Judgement { report, context, holds_log, is_recognised, is_conclusive, last_stamps };
+    judgement.report.time = judgement.date(None).map(|time| time.to_string()).or(judgement.report.time);
+    judgement
 }
 
 /// The source and number of each line that a report cites.
 pub fn cited_lines(report: &mut Report) -> impl Iterator<Item = (&mut String, &mut u64)> {
     let evidence = report.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.evidence);
-    let steps = report.timeline.iter_mut().map(|step| (&mut step.source, &mut step.line));
+    let steps = report.timeline.iter_mut().chain(&mut report.harmless).map(|step| (&mut step.source, &mut step.line));
     evidence.map(|evidence| (&mut evidence.source, &mut evidence.line)).chain(steps)
 }
 

@@ -19,4 +19,4 @@ pub use deployment::Deployment;
 pub use evaluate::{Unmet, if_known};
 pub use in_force::{InForce, same_value};
 pub use memory::Start;
-pub use scope::{Context, Scope, Subject, describe_frame, is_users_own};
+pub use scope::{Context, Scope, Subject, describe_frame, is_users_own, without_nones};

@@ -346,6 +346,7 @@ impl Scope {
             "oom_stage" => self.oom_stage().into(),
             "message_settings" => self.message_settings()?,
             "training" => self.training(),
+            "timing" => crate::engine::timing::variable(self)?,
             "calling" => self.calling(),
             "package_of_module" => Value::from_object(super::packages::PackageOfModule),
             "doing" => self.phase()?.doing.as_str().into(),
@@ -419,7 +420,7 @@ impl Scope {
 }
 
 /// `none` compares and prints like any value, whereas a missing key is unknown.
-pub(super) fn without_nones(map: &Value) -> Value {
+pub fn without_nones(map: &Value) -> Value {
     let pairs = map.try_iter().into_iter().flatten().filter_map(|key| Some((key.clone(), map.get_item(&key).ok()?)));
     Value::from_pairs(pairs.filter(|(_, value)| !value.is_none()))
 }

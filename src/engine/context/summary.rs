@@ -9,14 +9,15 @@ use crate::{
 };
 
 impl Deployment {
-    /// The stack, its version and the model.
+    /// The stack, its version, the model and the GPU.
     pub fn identity(&self) -> report::Deployment {
         let logged = |id| self.facts.get(&format!("{id}_version"));
         let id = self.stack().unwrap_or(VLLM.id);
         let version = Stack::by_id(id).map_or_else(|| logged(id), |stack| self.version_of(stack)).map(str::to_owned);
         let vllm_version = self.version_text().filter(|_| id != VLLM.id).map(str::to_owned);
         let stack = self.stack().map(str::to_owned);
-        report::Deployment { stack, version, vllm_version, model: self.model(), ..report::Deployment::default() }
+        let gpu = self.facts.get("gpu").map(str::to_owned);
+        report::Deployment { stack, version, vllm_version, model: self.model(), gpu, ..report::Deployment::default() }
     }
 }
 
@@ -25,7 +26,6 @@ impl Scope {
         let deployment = &self.context.deployment;
         let number = |name: &str| self.lookup(name).and_then(|value: Value| f64::try_from(value).ok());
         report::Deployment {
-            gpu: deployment.facts.get("gpu").map(str::to_owned),
             gpu_count: deployment.gpu_count().or_else(|| {
                 Some(self.implied_tensor_size().map(|size| size as f64).or_else(|| number("gpus_in_use"))? as u32)
             }),

@@ -48,6 +48,8 @@ pub struct Log {
     pub(super) failed_runs: VecDeque<Ordinal>,
     /// The first line of the current block.
     block_start: Ordinal,
+    /// The envelope's time for its first line.
+    first_time: Option<jiff::Timestamp>,
     positions: Positions,
     head_and_tail: HeadAndTail,
     /// A line that opens a new run, held back until the old run's tracebacks are closed.
@@ -115,6 +117,7 @@ impl Log {
     pub(super) fn begin_block(&mut self, block: Block<'_>) {
         self.block_start = self.end() + 1;
         self.positions.note(self.lines + 1, block);
+        self.first_time = if self.lines == 0 { block.first_time } else { self.first_time };
     }
 
     pub(super) fn end_block(&mut self, block: Block<'_>) {
@@ -234,6 +237,7 @@ impl Log {
     /// Records the facts and markers among `matches`. Returns the hits of rules, and whether a marker asks to stop.
     fn note(&mut self, rule_set: &RuleSet, info: LineInfo, matches: Matches, at: (usize, usize)) -> (Vec<Hit>, bool) {
         let (member, line) = at;
+        self.run().clock.note(info);
         let (mut hits, mut asks_to_stop) = (Vec::new(), false);
         for Match { owner, length, groups } in matches {
             match owner {
@@ -303,6 +307,7 @@ impl Log {
             let text = Arc::new(KeptText::new(&self.ends, &self.positions));
             self.runs.iter_mut().for_each(|run| run.text = Arc::clone(&text));
         }
+        self.stamp_ends(self.first_time);
     }
 
     /// Forgets what followed the run that began at `start`, if that run was kept.

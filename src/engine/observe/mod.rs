@@ -1,5 +1,6 @@
 //! The streaming stage: collects what a log shows, in bounded memory, and judges nothing.
 
+mod clock;
 #[cfg(test)]
 mod container_state_tests;
 mod ends;
@@ -17,6 +18,7 @@ mod shutdown;
 mod signs;
 mod stream;
 
+pub use clock::{Stamp, StampWriter};
 pub use ends::{LineMeaning, meaning_of, states_fact};
 pub use facts::Facts;
 pub use group::{ChainMember, ErrorGroup, Hit};
@@ -95,6 +97,7 @@ impl Observations {
         let open = self.streams.into_iter().map(|stream| stream.finish(rule_set));
         let mut logs: Vec<Log> = open.chain(self.closed.logs).collect();
         series::gather_scrapes(rule_set, &mut logs);
+        clock::share_between_outputs(&mut logs);
         (logs, self.closed.left_out)
     }
 }

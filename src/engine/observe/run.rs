@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     ErrorGroup, Facts, Ordinal, Shutdown, ShutdownRelation, Signs,
+    clock::Clock,
     kept::KeptText,
     process::{LineInfo, ProcessPhases},
     retention,
@@ -31,6 +32,7 @@ pub struct Run {
     pub series: RunSeries,
     pub phase: Option<usize>,
     pub signs: Signs,
+    pub clock: Clock,
     pub shutdown: Option<Shutdown>,
     pub has_markers: bool,
     /// Its engine or job can take work.
@@ -198,6 +200,9 @@ impl Run {
                 if self.is_running {
                     self.signs.fresh_start = Some(order);
                 }
+                if self.starting.is_none() || self.has_finished() {
+                    self.clock.begin(line);
+                }
                 self.starting = Some(order);
                 self.is_running = false;
                 self.await_work();
@@ -215,6 +220,9 @@ impl Run {
                 }
             }
             Meaning::EngineReady | Meaning::Ready => {
+                if self.clock.ready.is_none() || (self.is_server() && !self.is_listening) {
+                    self.clock.come_up(order);
+                }
                 self.come_up(line);
                 self.is_listening |= marker.means == Meaning::Ready;
                 if line.is_logged && marker.means == Meaning::Ready {

@@ -23,6 +23,8 @@ pub struct Block<'a> {
     pub one_line: bool,
     /// The container or pod that the envelope names; empty when it names none.
     pub container: &'a str,
+    /// The envelope's time for the first line.
+    pub first_time: Option<jiff::Timestamp>,
     /// The envelope's time for the last line.
     pub time: Option<jiff::Timestamp>,
     /// The level, time and process of these lines, if they are one record of a structured log.
@@ -34,12 +36,20 @@ pub struct BlockBuilder<'s> {
     text: Vec<u8>,
     lines: u64,
     first_line: u64,
+    first_time: Option<jiff::Timestamp>,
     last: LineOrigin,
 }
 
 impl<'s> BlockBuilder<'s> {
     pub fn new(sink: &'s mut dyn FnMut(Block<'_>)) -> Self {
-        Self { sink, text: Vec::with_capacity(2 * FULL), lines: 0, first_line: 0, last: LineOrigin::default() }
+        Self {
+            sink,
+            text: Vec::with_capacity(2 * FULL),
+            lines: 0,
+            first_line: 0,
+            first_time: None,
+            last: LineOrigin::default(),
+        }
     }
 
     /// Adds one line, given without its newline.
@@ -52,6 +62,7 @@ impl<'s> BlockBuilder<'s> {
         }
         if self.lines == 0 {
             self.first_line = origin.number;
+            self.first_time = origin.time.filter(|time| time.is_exact()).map(|time| time.at);
             self.last.container.clone_from(&origin.container);
             self.last.fields.clone_from(&origin.fields);
         }
@@ -88,6 +99,7 @@ impl<'s> BlockBuilder<'s> {
                 lines: self.lines,
                 one_line: self.lines > 1 && self.last.number == self.first_line,
                 container: self.last.container.as_deref().unwrap_or(""),
+                first_time: self.first_time,
                 time: self.last.time.filter(|time| time.is_exact()).map(|time| time.at),
                 fields: self.last.fields.as_ref(),
             });

@@ -113,7 +113,16 @@ mod tests {
                 let (container, time) = (&format!("pod-{}", n % 3), jiff::Timestamp::from_second(n as i64).ok());
                 let prefix = crate::logs::parse::OwnedPrefix { pid: Some(n as u32), ..Default::default() };
                 let (text, fields) = (text.as_bytes(), Some(&RecordFields { prefix, is_for_first_line: false }.into()));
-                sink(Block { text, first_line: n, lines: 2 * n, one_line: n % 2 == 0, container, time, fields });
+                sink(Block {
+                    text,
+                    first_line: n,
+                    lines: 2 * n,
+                    one_line: n % 2 == 0,
+                    container,
+                    first_time: time,
+                    time,
+                    fields,
+                });
             }
             "read"
         };

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use text::{block, code, prose};
 
 use super::words::{joined, shorten};
-use super::{Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role};
+use super::{Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role, Step};
 
 /// A report must fit in one comment, and GitHub refuses a longer one.
 const MAX_PAGE: usize = 65_000;
@@ -43,6 +43,7 @@ fn parts(report: &Report) -> Vec<String> {
         None => vec![format!("## {label}: {}", one_line(&report.summary)), joined(&about, " · ")],
     };
     parts.extend(roots.flat_map(|other| diagnosis(report, "### also", other, &[])));
+    parts.extend(time_and_load(report));
     parts.push(list(report, "Follow-on errors", Role::Fallout));
     parts.push(list(report, "Earlier runs", Role::Earlier));
     for warning in report.warnings() {
@@ -79,6 +80,16 @@ fn diagnosis(report: &Report, heading: &str, diagnosis: &Diagnosis, about: &[Str
     }
     parts.retain(|part| !part.is_empty());
     parts
+}
+
+fn time_and_load(report: &Report) -> impl Iterator<Item = String> {
+    let line = |(label, text): (&str, String)| {
+        format!("**{}{}:** {}", label[..1].to_uppercase(), &label[1..], one_line(&text))
+    };
+    let item = |step: &Step| format!("- Line {}: {} {}", step.line, code(&step.text), one_line(&step.verdict));
+    let harmless = report.harmless.iter().map(item).join("\n");
+    let harmless = (!harmless.is_empty()).then(|| folded("Alarming lines that are harmless", &harmless));
+    report.time_and_load().into_iter().map(line).chain(harmless)
 }
 
 fn evidence(report: &Report, diagnosis: &Diagnosis) -> String {

@@ -11,7 +11,7 @@ pub const VARIABLES: &str = "message detail exception frame code user_frame leve
     was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
     launch_is_wrapped launch_memory earlier_engines published_ports newest_version engine_stack engine_name \
-    engine_version launch_is_newer guard this_fix range dict namespace";
+    engine_version launch_is_newer guard this_fix timing range dict namespace";
 
 pub const FUNCTIONS: [&str; 12] = [
     "setting",
@@ -31,6 +31,8 @@ pub const FUNCTIONS: [&str; 12] = [
 pub const SHAPE_ATTRIBUTES: &str =
     "params_billions weights_gib layers heads kv_heads head_dim max_context kv_bytes_per_token estimated";
 pub const TRAINING_ATTRIBUTES: &str = "phase doing frame batch halved";
+pub const TIMING_ATTRIBUTES: &str = "seconds duration from_start silent_seconds silence start_up_seconds idle_seconds step \
+    total_steps running waiting kv_cache_percent";
 pub const CARD_ATTRIBUTES: &str = "name memory_gib capability bf16 fp8 fp4";
 pub const MEMORY_ATTRIBUTES: &str = "total weights activations non_torch graphs kv_cache request estimated model_size \
     headroom weights_room weights_fit utilization highest_utilization context max_context safe_context sequences \

@@ -174,6 +174,7 @@ impl<'a> Defined<'a> {
             ("times", _) => literals(after).find_map(|fact| missing(fact, "a fact", self.variables.iter().copied())),
             ("shape", Some(key)) => missing(key, "an attribute of `shape`", names::SHAPE_ATTRIBUTES.split(' ')),
             ("card", Some(key)) => missing(key, "an attribute of `card`", names::CARD_ATTRIBUTES.split(' ')),
+            ("timing", Some(key)) => missing(key, "an attribute of `timing`", names::TIMING_ATTRIBUTES.split(' ')),
             ("training", Some(key)) => {
                 missing(key, "an attribute of `training`", names::TRAINING_ATTRIBUTES.split(' '))
             }

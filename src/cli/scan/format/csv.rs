@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::words::one_line;
 use crate::{
     cli::scan::{
+        fleet,
         record::{FileState, ScanRecord},
         summary::cause_key,
     },
@@ -15,7 +16,7 @@ use crate::{
 
 pub const PREFIX: &str = "source,outcome,time,cause,";
 pub const HEADER: &str = "source,outcome,time,cause,rule,kind,confidence,title,stack,version,model,\
-                          file,line,evidence,fix,changes,files,not_read\n";
+                          file,line,evidence,fix,changes,files,not_read,gpu,place,seconds,gpu_hours_lost\n";
 
 /// Spreadsheets run a cell that starts with one of these as a formula (CSV injection).
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -48,6 +49,10 @@ pub fn row(record: &ScanRecord) -> io::Result<Vec<u8>> {
         fix.map(|fix| fix.changes.iter().map(Change::in_words).join(", ")),
         Some(record.files.len().max(1).to_string()),
         Some(not_read.map(|file| format!("{}: {}", file.path, file.reason)).join(", ")),
+        fleet::gpu_of(report),
+        Some(fleet::namespace_of(&report.source).unwrap_or_else(|| fleet::folder_of(&report.source)).to_owned()),
+        report.timing.as_ref().and_then(|timing| timing.seconds).map(|seconds| seconds.to_string()),
+        fleet::gpu_hours_of(report).map(|hours| hours.to_string()),
     ];
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells.map(|cell| escape_formulas(&cell.unwrap_or_default())))?;

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::words;
 use crate::{
     cli::scan::{
+        fleet,
         record::ScanRecord,
         summary::{ScanSummary, cause_key, version_of},
     },
-    report::{Fix, Role},
+    report::{Fix, Role, words::short_model_name},
 };
 
 pub const PREFIX: &str = "<!doctype html>\n<html lang=\"en\" data-generator=\"vdiag\">\n";
@@ -32,6 +33,16 @@ pub fn incident(record: &ScanRecord) -> String {
         "deployment": report.deployment.describe(),
         "model": report.deployment.model,
         "version": version_of(&report.deployment),
+        "by": {
+            "kind": root.map(|root| &root.kind),
+            "model": report.deployment.model.as_deref().map(short_model_name),
+            "release": version_of(&report.deployment),
+            "gpu": fleet::gpu_of(report),
+            "place": fleet::namespace_of(&report.source),
+        },
+        "folder": fleet::folder_of(&report.source),
+        "lost": fleet::gpu_hours_of(report),
+        "lines": report.time_and_load(),
         "files": record.files.iter().map(|file| &file.path).collect::<Vec<_>>(),
         "notes": report.notes,
         "others": others.collect::<Vec<_>>(),
@@ -67,7 +78,14 @@ pub fn closing(summary: &ScanSummary) -> String {
             "fix": cause.fix.as_ref().map(fix),
         })
     });
+    let trends = summary.trends.as_ref().map(|trends| {
+        let causes = trends.causes.iter().map(|trend| json!([trend.key, trend.recent, words::change(trends, trend)]));
+        json!({"window": words::window(trends), "causes": causes.collect::<Vec<_>>()})
+    });
     let data = json!({
+        "lost": words::gpu_hours(summary),
+        "folderDepth": summary.by.folder_depth,
+        "trends": trends,
         "headline": words::headline(summary),
         "files": words::files(summary),
         "causes": causes.collect::<Vec<_>>(),

@@ -5,7 +5,10 @@ use itertools::Itertools;
 
 use super::words::{self, number, one_line};
 use crate::{
-    cli::scan::summary::{CauseSummary, ScanSummary},
+    cli::scan::{
+        fleet::Row,
+        summary::{CauseSummary, ScanSummary},
+    },
     report::{
         Fix, Outcome,
         human::{Page, Style, color_of},
@@ -18,21 +21,35 @@ use crate::{
 const CAUSES_IN_FULL: usize = 5;
 const CAUSES_IN_BRIEF: usize = 15;
 const CHANGES_SHOWN: usize = 3;
+const KINDS_SHOWN: usize = 8;
+const ROWS_SHOWN: usize = 3;
+const TRENDS_SHOWN: usize = 5;
+const BAR_CELLS: usize = 20;
+const LONGEST_NAME: usize = 36;
 const SHORTEST_TITLE: usize = 16;
 
 pub fn render(summary: &ScanSummary, style: Style) -> String {
-    let gutter = summary.causes.first().map_or(0, |commonest| number(commonest.count).len()).max(3);
+    let gutter = number(summary.by.kind.iter().map(|kind| kind.problems).sum()).len().max(3);
     let (indent, text_width) = (" ".repeat(gutter + 2), style.width.saturating_sub(gutter + 2));
     let mut writer = SummaryPage { page: Page::new(style), gutter, indent, text_width };
     let page = &mut writer.page;
     page.wrapped("", "  ", &page.paint(&words::headline(summary), |text| text.bold()));
     page.wrapped("", "  ", &words::files(summary));
+    words::gpu_hours(summary).inspect(|lost| page.wrapped("", "  ", lost));
+    writer.kinds(&summary.by.kind);
+    writer.trends(summary);
     for causes in summary.causes_by_section() {
         writer.causes(if causes[0].unrecognised { "failures that no rule knows:" } else { "root causes:" }, &causes);
     }
     writer.changes(summary);
+    summary.by.others().for_each(|(name, rows)| writer.roll_up(name, rows));
     writer.not_read(summary);
     disarm(&writer.page.text)
+}
+
+/// Paths differ at their ends.
+fn shorten_from_start(text: &str, longest: usize) -> String {
+    shorten(&text.chars().rev().collect::<String>(), longest).chars().rev().collect()
 }
 
 struct SummaryPage {
@@ -45,6 +62,49 @@ struct SummaryPage {
 }
 
 impl SummaryPage {
+    /// Starts a section with the first rows of a list, and calls `cells` for what follows each one's count and name.
+    fn rows(&mut self, title: &str, rows: &[Row], most: usize, cells: impl Fn(&Page, &Row) -> String) {
+        let rows = &rows[..rows.partition_point(|row| row.problems > 0)];
+        let shown = &rows[..if self.page.style.verbose { rows.len() } else { most.min(rows.len()) }];
+        let name = |row: &Row| one_line(&shorten_from_start(&row.name, LONGEST_NAME));
+        let width = shown.iter().map(|row| name(row).chars().count()).max().unwrap_or(0);
+        self.page.section(title);
+        for row in shown {
+            let lost = row.gpu_hours_lost.map(|lost| format!("  {} GPU hours", words::hours(lost)));
+            let rest = cells(&self.page, row) + &self.page.dim(&lost.unwrap_or_default());
+            self.page.line(format!("{:>1$}  {2:width$}  {rest}", number(row.problems), self.gutter, name(row)));
+        }
+        if shown.len() < rows.len() {
+            let hint = self.page.dim(&format!("(-v shows {} more)", rows.len() - shown.len()));
+            self.page.line(format!("{}{hint}", self.indent));
+        }
+    }
+
+    fn kinds(&mut self, kinds: &[Row]) {
+        let [commonest, _, ..] = kinds else { return };
+        self.rows("by kind:", kinds, KINDS_SHOWN, |page, row| {
+            let bar = "█".repeat((row.problems * BAR_CELLS as u64).div_ceil(commonest.problems) as usize);
+            page.paint(&format!("{bar:BAR_CELLS$}"), |bar| bar.blue())
+        });
+    }
+
+    fn roll_up(&mut self, name: &str, rows: &[Row]) {
+        self.rows(&format!("by {name}:"), rows, ROWS_SHOWN, |_, row| {
+            let kind = one_line(row.kind.as_deref().unwrap_or_default());
+            format!("of {}, most often {kind}", counted(row.incidents, "incident"))
+        });
+    }
+
+    fn trends(&mut self, summary: &ScanSummary) {
+        let Some(trends) = summary.trends.as_ref().filter(|trends| !trends.causes.is_empty()) else { return };
+        self.page.section(&format!("new or rising {}:", words::window(trends)));
+        for trend in trends.causes.iter().take(if self.page.style.verbose { usize::MAX } else { TRENDS_SHOWN }) {
+            let change = self.page.strong(&words::change(trends, trend), Color::Yellow);
+            let count = format!("{:>1$}  ", number(trend.recent), self.gutter);
+            self.page.wrapped(&count, &self.indent, &format!("{}  {change}", one_line(&trend.key)));
+        }
+    }
+
     fn causes(&mut self, title: &str, causes: &[&CauseSummary]) {
         self.page.section(title);
         let in_full = if self.page.style.verbose { causes.len() } else { CAUSES_IN_FULL.min(causes.len()) };

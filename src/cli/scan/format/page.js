@@ -4,16 +4,18 @@
 const HOUR = 3600e3;
 const DAY = 24 * HOUR;
 const MOST_COLUMNS = 62;
-const COLOURED_CAUSES = 6;
+const COLOURS = 10;
 const FIRST_CAUSES = 10;
 const ROWS_AT_ONCE = 50;
+const DIMENSIONS = { kind: "kind", model: "model", release: "release", gpu: "GPU", place: "namespace or folder" };
 const OUTCOMES = ["failed", "stalled", "degraded", "ok", "unknown"];
 
 const byId = (id) => document.getElementById(id);
 const summary = JSON.parse(byId("summary-data").textContent);
 const incidents = JSON.parse(byId("incident-data").textContent).filter(Boolean);
 const causes = new Map(summary.causes.map((cause, rank) => [cause.key, { ...cause, rank }]));
-const chosen = { words: [], outcome: null, cause: null, span: null };
+const chosen = { words: [], outcome: null, cause: null, span: null, kind: null, model: null, release: null, gpu: null, place: null };
+let dimension = "kind";
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -92,7 +94,7 @@ function fixNodes(label, fix) {
 
 const labelled = (label, ...text) => element("p", "", element("span", "quiet", `${label}: `), ...text);
 
-function incidentDetail({ title, deployment, root, others, notes, files }) {
+function incidentDetail({ title, deployment, root, others, notes, files, lines }) {
   const about = [deployment, root?.rule, root && `${root.confidence} confidence`].filter(Boolean).join(" · ");
   const evidence = ({ source, line, text }) => element("pre", "evidence", element("span", "quiet", `${source}:${line}`), text);
   return element("div", "detail",
@@ -101,6 +103,7 @@ function incidentDetail({ title, deployment, root, others, notes, files }) {
     root?.evidence.map(evidence),
     root?.explanation.split("\n\n").map((paragraph) => element("p", "", prose(paragraph))),
     root?.fixes.flatMap((fix, index) => fixNodes(index ? "or" : "fix", fix)),
+    lines.map(([label, text]) => labelled(label, text)),
     others.map((other) => labelled(other.role, prose(other.title))),
     notes.map((note) => labelled("note", note)),
     files.length > 1 && labelled("files", files.join(", ")));
@@ -125,12 +128,56 @@ function causeDetail(cause, hit) {
     cause.fix && fixNodes(cause.fixLabel, cause.fix));
 }
 
-function drawCauses(groups, colourOf) {
+function drawTrends() {
+  const trends = summary.trends?.causes ?? [];
+  byId("trend-section").hidden = trends.length === 0;
+  byId("window").textContent = summary.trends?.window ?? "";
+  paged(byId("trends"), trends, ([key, count, change]) => toggle("trend", "cause", key,
+    element("b", "", number(count)), titled(element("span", "mono clip", key), key), element("span", "degraded", change)),
+  FIRST_CAUSES);
+}
+
+/** `items` have passed every filter but that on the dimension shown, so that its other rows stay to be chosen. */
+function drawRollUp(items, colourOf) {
+  byId("roll-up-section").hidden = causes.size === 0;
+  byId("dimensions").replaceChildren(...Object.entries(DIMENSIONS).map(([name, label]) => {
+    const tab = button("chip", () => {
+      dimension = name;
+      draw();
+      document.querySelector('#dimensions [aria-pressed="true"]').focus({ preventScroll: true });
+    }, label);
+    tab.setAttribute("aria-pressed", name === dimension);
+    return tab;
+  }));
+  const rows = ranked(items, ({ by }) => by[dimension]).map(([name, all]) => [name, all, all.filter(({ root }) => root)]);
+  rows.sort((one, other) => other[2].length - one[2].length);
+  paged(byId("roll-up"), rows, ([name, all, problems]) => {
+    const parts = ranked(problems, ({ by }) => by.kind).map(([kind, some]) => {
+      const part = titled(painted("", colourOf(kind)), `${some.length} × ${kind}`);
+      part.style.width = `${(100 * some.length) / rows[0][2].length}%`;
+      return part;
+    });
+    const lost = all.reduce((sum, incident) => sum + (incident.lost ?? 0), 0);
+    const facts = [dimension !== "kind" && `of ${number(all.length)}`,
+      lost > 0 && `${lost.toLocaleString("en-US", { maximumSignificantDigits: 3 })} GPU hours`];
+    return toggle("row", dimension, name, element("b", "", number(problems.length)), element("span", "stack", parts),
+      titled(element("span", "mono clip", name), name), element("span", "quiet date", facts.filter(Boolean).join(" · ")));
+  }, FIRST_CAUSES);
+  if (rows.length === 0) byId("roll-up").append(element("p", "quiet", "None of these logs names one."));
+}
+
+/** Gives each of the commonest keys a colour. */
+function palette(items, keyOf) {
+  const keys = ranked(items, keyOf).slice(0, COLOURS).map(([key]) => key);
+  return { keys, keyOf, colourOf: (key) => `var(--series-${keys.includes(key) ? keys.indexOf(key) : "other"})` };
+}
+
+function drawCauses(groups, colours) {
   byId("cause-section").hidden = groups.length === 0;
   const place = groups.findIndex(([key]) => key === chosen.cause);
   paged(byId("causes"), groups, ([key, hit]) => {
     const cause = causes.get(key);
-    const bar = painted("bar", colourOf(key));
+    const bar = painted("bar", colours.colourOf(colours.keyOf(hit[0])));
     bar.style.width = `${(100 * hit.length) / groups[0][1].length}%`;
     const days = [...new Set(period(hit)?.map((time) => stamp(time, 10)))];
     const row = toggle("cause", "cause", key,
@@ -161,7 +208,7 @@ function unitFor(first, last) {
   return units.find((unit) => unit.index(last) - unit.index(first) < MOST_COLUMNS) ?? months("millennium", 12000, 4);
 }
 
-function drawTimeline(failures, coloured, colourOf) {
+function drawTimeline(failures, { keys: coloured, keyOf, colourOf }, noun) {
   const dated = failures.filter((incident) => incident.time != null);
   byId("time-section").hidden = dated.length === 0;
   if (dated.length === 0) return;
@@ -169,8 +216,8 @@ function drawTimeline(failures, coloured, colourOf) {
   const unit = unitFor(first, last);
   const byIndex = ranked(dated, (incident) => unit.index(incident.time));
   const [columns, top] = [new Map(byIndex), 2 * Math.ceil(byIndex[0][1].length / 2)];
-  const seriesOf = ({ root }) => (coloured.includes(root.cause) ? coloured.indexOf(root.cause) : coloured.length);
-  const nameOf = (series) => coloured[series] ?? "other causes";
+  const seriesOf = (incident) => (coloured.includes(keyOf(incident)) ? coloured.indexOf(keyOf(incident)) : coloured.length);
+  const nameOf = (series) => coloured[series] ?? `other ${noun}s`;
   const [plot, axis] = [element("div", "plot"), element("div", "axis quiet")];
   const count = unit.index(last) - unit.index(first) + 1;
   const labelEvery = Math.ceil(count / Math.max(2, byId("time-section").clientWidth / 160));
@@ -191,9 +238,9 @@ function drawTimeline(failures, coloured, colourOf) {
     axis.append(element("span", "", place % labelEvery === Math.floor(labelEvery / 2) && label));
   }
   const scale = element("div", "scale quiet", [top, top / 2, 0].map((mark) => element("span", "", number(mark))));
-  byId("time-unit").textContent = `· by ${unit.name}, UTC`;
+  byId("time-unit").textContent = `· by ${noun} and ${unit.name}, UTC`;
   byId("timeline").replaceChildren(scale, plot, axis);
-  byId("legend").replaceChildren(...[...new Set(dated.map(seriesOf))].sort().map((series) =>
+  byId("legend").replaceChildren(...[...new Set(dated.map(seriesOf))].sort((one, other) => one - other).map((series) =>
     element("span", "mono clip", painted("swatch", colourOf(coloured[series])), nameOf(series))));
 }
 
@@ -211,23 +258,30 @@ function draw() {
   const counts = new Map(ranked(found, (incident) => incident.outcome));
   byId("outcomes").replaceChildren(...OUTCOMES.filter((name) => counts.has(name) || name === outcome).map((name) =>
     toggle(`chip ${name}`, "outcome", name, element("b", "", number(counts.get(name)?.length ?? 0)), ` ${name}`)));
-  byId("chosen").replaceChildren(...[["cause", cause], ["span", span?.label]].filter(([, label]) => label != null).map(
-    ([part, label]) => toggle("chip clip", part, chosen[part], `× ${label}`)));
+  byId("chosen").replaceChildren(...[...Object.keys(DIMENSIONS), "cause", "span"].filter((part) => chosen[part] != null).map(
+    (part) => toggle("chip clip", part, chosen[part], `× ${chosen[part].label ?? chosen[part]}`)));
 
-  const candidates = found.filter((incident) => !outcome || incident.outcome === outcome);
+  const passing = (ignored) => found.filter((incident) => (!outcome || incident.outcome === outcome) &&
+    Object.keys(DIMENSIONS).every((name) => name === ignored || chosen[name] == null || incident.by[name] === chosen[name]));
+  const hasCause = (incident) => cause == null || incident.root?.cause === cause;
+  const candidates = passing(null);
   const groups = ranked(candidates, (incident) => incident.root?.cause);
   groups.sort((one, other) => other[1].length - one[1].length || causes.get(one[0]).rank - causes.get(other[0]).rank);
-  const coloured = groups.slice(0, COLOURED_CAUSES).map(([key]) => key);
-  if (cause != null && !coloured.includes(cause)) coloured.splice(COLOURED_CAUSES - 1, 1, cause);
-  const colourOf = (key) => `var(--series-${coloured.includes(key) ? coloured.indexOf(key) : "other"})`;
-  const shown = candidates.filter((incident) => cause == null || incident.root?.cause === cause);
-  drawCauses(groups, colourOf);
-  drawTimeline(shown.filter((incident) => incident.root), coloured, colourOf);
+  const shown = candidates.filter(hasCause);
+  // There are few kinds and many causes, so causes get colours only within one kind.
+  const colours = chosen.kind == null ? kinds : palette(candidates, ({ root }) => root?.cause);
+  drawTrends();
+  drawRollUp(passing(dimension).filter(hasCause), kinds.colourOf);
+  drawCauses(groups, colours);
+  drawTimeline(shown.filter((incident) => incident.root), colours, chosen.kind == null ? "kind" : "cause");
   byId("shown").textContent = `· ${number(shown.length)} of ${number(incidents.length)}, failures and the latest first`;
   paged(byId("incidents"), shown, incidentRow);
 }
 
 incidents.sort((one, other) => !one.root - !other.root || (other.time ?? 0) - (one.time ?? 0));
+for (const { by, folder } of incidents) by.place ??= folder.split("/").slice(0, summary.folderDepth).join("/");
+const kinds = palette(incidents, ({ by }) => by.kind);
+byId("lost").textContent = summary.lost ?? "";
 byId("headline").textContent = summary.headline;
 byId("files").textContent = summary.files;
 byId("not-read-section").hidden = summary.notRead.length === 0;

@@ -8,8 +8,12 @@ use crate::{
     cli::scan::{
         record::{FileState, ScannedFile},
         summary::{CauseSummary, NameCount, Occurrences, ScanSummary},
+        trend::{Trend, Trends},
     },
-    report::{thousands, words::counted},
+    report::{
+        thousands,
+        words::{counted, duration},
+    },
 };
 
 /// Without `-v`, lists stop here.
@@ -58,6 +62,39 @@ pub fn files(summary: &ScanSummary) -> String {
     let states = files.states.iter().map(|(state, count)| (state.as_str(), *count));
     let parts = counts(states.chain([("excluded", files.excluded), ("before --since", files.older)]));
     if parts.is_empty() { "no files".to_owned() } else { format!("{}: {parts}", counted(files.total, "file")) }
+}
+
+/// `1,204`, `3.2` or `0.04`.
+pub fn hours(hours: f64) -> String {
+    match hours {
+        ..0.01 => "<0.01".to_owned(),
+        ..1.0 => format!("{hours:.2}"),
+        ..100.0 => format!("{hours:.1}"),
+        _ => number(hours.round() as u64),
+    }
+}
+
+/// `412 GPU hours lost in 30 incidents; the logs of 12 other failures do not tell`.
+pub fn gpu_hours(summary: &ScanSummary) -> Option<String> {
+    let total = Some(&summary.gpu_hours).filter(|total| total.counted > 0)?;
+    let unknown = (total.not_counted > 0)
+        .then(|| format!(", not counting {} with no time or GPU count", counted(total.not_counted, "failure")));
+    let incidents = counted(total.counted, "incident");
+    Some(format!("{} GPU hours lost in {incidents}{}", hours(total.lost), unknown.unwrap_or_default()))
+}
+
+/// `in the last 7 days`, which end at the latest incident.
+pub fn window(trends: &Trends) -> String {
+    format!("in the last {} scanned", duration(trends.recent_hours as u64 * 3600))
+}
+
+/// `new`, or `up from 3 in the 28 days before`.
+pub fn change(trends: &Trends, trend: &Trend) -> String {
+    let before = match trends.earlier_hours as u64 {
+        hours @ ..48 => format!("{hours} h"),
+        hours => format!("{} days", (hours + 12) / 24),
+    };
+    if trend.new { "new".to_owned() } else { format!("up from {} in the {before} before", number(trend.earlier)) }
 }
 
 /// `a (8), b (3), c, and 2 more`; `quote` is applied to each name.

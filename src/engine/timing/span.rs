@@ -1,0 +1,140 @@
+//! Lays a run's time stamps on one axis, if they can all be by one clock.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use crate::{
+    engine::observe::{ErrorGroup, Ordinal, Run, Stamp, StampWriter},
+    logs::{parse::Level, time::LogTime},
+};
+
+/// Processes and log forwarders reorder lines by less than this, and time zones differ by more.
+const DISORDER_SECONDS: i64 = 10 * 60;
+/// Time zones differ by a multiple of half an hour, up to this.
+const WIDEST_ZONE_SECONDS: i64 = 14 * 3600;
+const ZONE_STEP_SECONDS: i64 = 30 * 60;
+const ZONE_SLACK_SECONDS: i64 = 90;
+/// No scheduler's time limit is shorter.
+const SHORTEST_JOB_SECONDS: i64 = 120;
+/// Output from longer than this before the start belongs to something else.
+const PREAMBLE_SECONDS: i64 = 10 * 60;
+/// A stamp this many lines from the start or the end still dates it.
+pub const STAMP_REACH: u64 = 20;
+
+/// A stamp, and how many seconds after the run's first it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub stamp: Stamp,
+    pub seconds: i64,
+    /// It is from this file, and not from the job's other output.
+    is_own: bool,
+}
+
+/// Never empty, and in the order of the log.
+#[derive(Debug)]
+pub struct Span(Vec<Point>);
+
+impl Span {
+    /// From all its stamps, or else from those of one format, or else from a collector's.
+    pub fn of(run: &Run, error: Option<&ErrorGroup>) -> Option<Self> {
+        // What follows a failure's last error may be the first lines of a restart, days later.
+        let errors = run.error_groups.iter().filter(|group| group.is_exception || group.level >= Some(Level::Error));
+        let until = error.map(|error| errors.map(|group| group.last).fold(error.last, Ordinal::max));
+        let mut stamps = without_preamble(run, run.stamps());
+        stamps.retain(|stamp| until.is_none_or(|until| stamp.order <= until));
+        let own = |stamp| Point { stamp, seconds: 0, is_own: true };
+        let mut points = stamps.into_iter().map(own).collect_vec();
+        for &stamp in run.clock.other_output.iter().flat_map(|other| &other.ends) {
+            let is_later = |point: &Point| point.stamp.time.seconds_after(stamp.time).is_some_and(|after| after >= 0);
+            let place = points.iter().position(is_later).unwrap_or(points.len());
+            points.insert(place, Point { is_own: false, ..own(stamp) });
+        }
+        let of_one_format = || {
+            let alike = |one: &Point| points.iter().filter(|other| is_same_format(one, other)).copied().collect_vec();
+            Self::place(points.iter().map(alike).min_by_key(|alike| Reverse(alike.len()))?)
+        };
+        Self::place(points.clone())
+            .or_else(of_one_format)
+            .or_else(|| Self::place(run.clock.collected.iter().copied().map(own).collect()))
+    }
+
+    fn place(mut points: Vec<Point>) -> Option<Self> {
+        let mut ended = None;
+        for index in 1..points.len() {
+            let (before, next) = (points[index - 1], points[index]);
+            let step = next.stamp.time.seconds_after(before.stamp.time)?;
+            let is_kill = next.stamp.writer == StampWriter::Scheduler;
+            let may_be_zone = !is_same_format(&before, &next)
+                && is_like_a_zone(step)
+                && !(is_kill && before.seconds < SHORTEST_JOB_SECONDS);
+            points[index].seconds = before.seconds + step;
+            if before.stamp.writer == StampWriter::Scheduler {
+                ended.get_or_insert(before.seconds);
+            }
+            // What follows long after a scheduler has ended the job is another job, appended to the same file.
+            let is_another_job = ended.is_some_and(|ended| points[index].seconds > ended + DISORDER_SECONDS);
+            if step < -DISORDER_SECONDS || may_be_zone || is_another_job {
+                return None;
+            }
+        }
+        (points.len() > 1).then_some(Self(points))
+    }
+
+    pub fn first(&self) -> Point {
+        self.0[0]
+    }
+
+    pub fn last(&self) -> Point {
+        self.0.iter().copied().max_by_key(|point| point.seconds).unwrap_or(self.0[0])
+    }
+
+    fn own(&self) -> impl DoubleEndedIterator<Item = &Point> {
+        self.0.iter().filter(|point| point.is_own)
+    }
+
+    /// The point of the line `order`.
+    pub fn at(&self, order: Ordinal) -> Option<Point> {
+        self.own().find(|point| point.stamp.order == order).copied()
+    }
+
+    /// The log shows the program start, at about its first stamp.
+    pub fn has_start(&self, run: &Run) -> bool {
+        let first = self.own().next().map(|point| point.stamp.order);
+        run.clock.began.zip(first).is_some_and(|((began, _), first)| first <= began + STAMP_REACH)
+    }
+
+    /// No more than a few lines follow the last stamp, or come between it and the error.
+    pub fn has_end(&self, run: &Run, error: Option<&ErrorGroup>) -> bool {
+        let last = self.own().next_back().map(|point| point.stamp.order);
+        // An error with no stamp may have come any time after the last one.
+        last.is_some_and(|last| error.map_or(run.end <= last + STAMP_REACH, |error| error.last <= last))
+    }
+
+    /// How long nothing was printed before an error, if the line above it has a stamp.
+    pub fn silence_before(&self, run: &Run, error: &ErrorGroup) -> Option<i64> {
+        let at = self.at(error.last).filter(|_| error.count == 1)?;
+        let is_above_stamped = error.first == run.start || self.at(error.first.previous()).is_some();
+        let is_other_stamped = run.clock.other_output.as_ref().is_none_or(|other| other.is_stamped_to_its_end);
+        let before = self.0.iter().take_while(|point| !point.is_own || point.stamp.order < error.first);
+        let latest = before.map(|point| point.seconds).max().filter(|_| is_above_stamped && is_other_stamped)?;
+        Some(at.seconds - latest)
+    }
+}
+
+fn is_same_format(one: &Point, other: &Point) -> bool {
+    one.stamp.writer == other.stamp.writer && one.stamp.time.is_written_like(other.stamp.time)
+}
+
+fn is_like_a_zone(step: i64) -> bool {
+    let nearest = (step + ZONE_STEP_SECONDS / 2) / ZONE_STEP_SECONDS * ZONE_STEP_SECONDS;
+    (1..=WIDEST_ZONE_SECONDS).contains(&nearest) && (step - nearest).abs() <= ZONE_SLACK_SECONDS
+}
+
+fn without_preamble(run: &Run, mut stamps: Vec<Stamp>) -> Vec<Stamp> {
+    if let Some((began, Some(start))) = run.clock.began {
+        let is_near = |time: LogTime| start.time.seconds_after(time).is_some_and(|gap| gap.abs() <= PREAMBLE_SECONDS);
+        stamps.retain(|stamp| stamp.order >= began || is_near(stamp.time));
+    }
+    stamps
+}

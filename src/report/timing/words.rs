@@ -1,0 +1,106 @@
+//! The sentences on time and load, which every format shares.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::{Capacity, Load, Timing};
+use crate::report::{
+    Outcome, Report, thousands,
+    words::{counted, duration, joined},
+};
+
+/// A pause or an excerpt that is shorter than this says nothing.
+const NOTABLE_SECONDS: u64 = 60;
+/// From here on, a start-up is broken down without `-v`.
+const SLOW_START_SECONDS: u64 = 120;
+const PHASES_NAMED: usize = 3;
+
+fn number(count: u64) -> String {
+    thousands(i64::try_from(count).unwrap_or(i64::MAX))
+}
+
+impl Report {
+    /// Lines with their labels, `time` and `load`.
+    pub(crate) fn time_and_load(&self) -> Vec<(&'static str, String)> {
+        let none = Timing::default();
+        let timing = self.timing.as_ref().unwrap_or(&none);
+        let load = if self.outcome == Outcome::Failed {
+            let last = timing.last_load.as_ref().filter(|_| timing.idle().is_none()).map(Load::in_words);
+            last.map(|load| format!("{load} in the last statistics before the failure")).unwrap_or_default()
+        } else {
+            let peak = timing.peak_load.as_ref().map(|load| format!("at most {}", load.in_words()));
+            peak.into_iter().chain(self.capacity.as_ref().map(Capacity::in_words)).join("; ")
+        };
+        let lines = [("time", timing.in_words(self.outcome)), ("load", load)];
+        lines.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+    }
+}
+
+impl Timing {
+    fn in_words(&self, outcome: Outcome) -> String {
+        let step = self.step.map(|step| {
+            let total = self.total_steps.map(|total| format!(" of {}", number(total))).unwrap_or_default();
+            format!("the last step logged is {}{total}", number(step))
+        });
+        let silence = self.silent_seconds.filter(|&seconds| seconds >= NOTABLE_SECONDS);
+        let pause = self.idle().map(|seconds| format!("it had had no requests for {}", duration(seconds)));
+        let pause = pause.or(silence.map(|seconds| format!("it had logged nothing for {}", duration(seconds))));
+        let has_failed_later = outcome == Outcome::Failed && self.start_up_seconds.is_some();
+        let start_up = self.start_up().filter(|_| !has_failed_later);
+        joined(&[self.extent(outcome), step, pause, start_up].map(Option::unwrap_or_default), "; ")
+    }
+
+    fn idle(&self) -> Option<u64> {
+        self.idle_seconds.filter(|&seconds| seconds >= NOTABLE_SECONDS)
+    }
+
+    fn extent(&self, outcome: Outcome) -> Option<String> {
+        let is_told = |seconds: &u64| *seconds >= if self.from_start { 1 } else { NOTABLE_SECONDS };
+        if let Some((at, after)) = self.failed_at.as_ref().zip(self.failed_after_seconds) {
+            let origin = if self.from_start { "it started" } else { "the log's first time stamp" };
+            return is_told(&after).then(|| format!("failed at {at}, {} after {origin}", duration(after)));
+        }
+        let (first, last, seconds) = (self.first.as_ref()?, self.last.as_ref()?, self.seconds.filter(is_told)?);
+        let same_day = first.split_once(' ').and_then(|(day, _)| last.strip_prefix(day)).map(str::trim_start);
+        let lead = match (self.from_start, self.to_end) {
+            (true, true) if outcome == Outcome::Failed => "it ran for",
+            (true, false) => "it ran for at least",
+            (_, true) => "the log covers",
+            (false, false) => "the time stamps cover",
+        };
+        Some(format!("{lead} {}, from {first} to {}", duration(seconds), same_day.unwrap_or(last)))
+    }
+
+    fn start_up(&self) -> Option<String> {
+        let logged = self.phases.iter().map(|phase| phase.seconds).fold(0, u64::saturating_add);
+        let longest = self.phases.iter().sorted_by_key(|phase| Reverse(phase.seconds)).take(PHASES_NAMED);
+        let longest = longest.map(|phase| format!("{} {}", phase.name, duration(phase.seconds))).join(", ");
+        match (self.start_up_seconds.filter(|&seconds| seconds > 0), logged >= SLOW_START_SECONDS) {
+            (Some(seconds), true) => Some(format!("start-up took {} ({longest})", duration(seconds))),
+            (Some(seconds), false) => Some(format!("start-up took {}", duration(seconds))),
+            (None, true) => Some(format!("start-up's longest steps: {longest}")),
+            (None, false) => None,
+        }
+    }
+}
+
+impl Load {
+    /// `12 requests running, 80 waiting, 40% of the KV cache in use`.
+    fn in_words(&self) -> String {
+        let running = self.running.map(|count| counted(count, "request") + " running");
+        let waiting = self.waiting.map(|count| format!("{} waiting", number(count)));
+        let cache = self.kv_cache_percent.map(|percent| format!("{percent:.0}% of the KV cache in use"));
+        [running, waiting, cache].into_iter().flatten().join(", ")
+    }
+}
+
+impl Capacity {
+    fn in_words(&self) -> String {
+        let requests = self.concurrency.zip(self.context).map(|(count, context)| {
+            let count = if count < 10.0 { format!("{count:.2}") } else { number(count as u64) };
+            format!(", or {count} requests of {} tokens", number(context))
+        });
+        format!("the KV cache holds {} tokens{}", number(self.kv_cache_tokens), requests.unwrap_or_default())
+    }
+}
