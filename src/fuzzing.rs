@@ -14,7 +14,7 @@ use crate::{
         input,
         parse::{Event, Parser, repr},
     },
-    report::{human, markdown},
+    report::{html, human, markdown},
 };
 
 static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::builtin);
@@ -58,7 +58,7 @@ pub fn launch(data: &[u8]) {
 /// Any log comes to a report, and skipping its routine lines does not change that report, nor a scan its verdict.
 pub fn log(data: &[u8]) {
     parse(data);
-    let report = diagnose(data, |_| {});
+    let report = diagnose(data, Incident::keep_background);
     let reference = diagnose(data, Incident::parse_every_line);
     assert_eq!(render(&report), json(&reference), "skipping changed the report");
     let headline = diagnose(data, |incident| incident.detail = Detail::Headline);
@@ -143,10 +143,11 @@ fn diagnose(log: &[u8], prepare: fn(&mut Incident)) -> Report {
     incident.report()
 }
 
-/// Writes the report for a terminal and as Markdown, with no control character in either. Gives the JSON.
+/// Writes the report for a terminal, as Markdown and as a page, with no control character in any. Gives the JSON.
 fn render(report: &Report) -> String {
     let style = human::Style { width: 60, color: false, verbose: true };
-    for text in [human::render(report, style), markdown::render(report)] {
+    let page = html::render(report).expect("the template takes any report");
+    for text in [human::render(report, style), markdown::render(report), page] {
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "a control character in {text:?}");
     }
     json(report)

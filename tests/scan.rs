@@ -2,6 +2,8 @@
 
 #[path = "scan/archives.rs"]
 mod archives;
+#[path = "scan/fleet.rs"]
+mod fleet;
 #[path = "scan/merge.rs"]
 mod merge;
 

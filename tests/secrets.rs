@@ -19,10 +19,12 @@ const FORMS: &str = include_str!("../src/report/redact/forms.txt");
 const NAMES: [&str; 6] = ["HF_TOKEN_READ", "WANDB_KEY", "db_password", "--api-key", "GITHUB_PAT", "apiToken"];
 
 /// Every command that prints anything of a log or a launch, in each format.
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 21] = [
     "log --launch @launch -v",
     "log --launch @launch --format json",
     "log --launch @launch --format markdown",
+    "log --launch @launch --format markdown -v",
+    "log --launch @launch --format html",
     "log --launch @launch --format github",
     "log launch --format json",
     "check launch -v --vllm 0.32.0",

@@ -25,7 +25,7 @@ const DEFAULT_WIDTH: usize = 100;
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Options {
-    /// Output format; csv and html are for scan and merge
+    /// Output format; csv is for scan and merge
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
     /// The launch command, script, manifest or Python code, as text or @FILE. It is never executed
@@ -49,7 +49,7 @@ pub struct Options {
     /// When to use colour; auto means on a terminal, unless NO_COLOR is set
     #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN")]
     pub color: ColorChoice,
-    /// Show all fixes and warnings, the GPU memory budget, stack frames and the timeline
+    /// Show all fixes and warnings, memory, charts, stack frames and the timeline; in Markdown, a whole bug report
     #[arg(long, short, global = true)]
     pub verbose: bool,
     /// Log to standard error why each rule and fix was kept or dropped
@@ -106,6 +106,9 @@ impl Options {
     /// An empty incident with the rules of `--rules` and the launch of `--launch`.
     pub fn incident(&self, name: &str) -> anyhow::Result<Incident> {
         let mut incident = Incident::new(&self.catalogue()?, name);
+        if self.format == Format::Html || (self.format == Format::Markdown && self.verbose) {
+            incident.keep_background();
+        }
         if let Some(text) = self.launch_text()? {
             ensure!(!launch::Launch::parse(&text).is_too_large, "--launch: {}", launch::TOO_LARGE);
             incident.set_launch(&text);
@@ -143,8 +146,12 @@ impl Options {
     }
 
     pub fn require_report_format(&self) -> anyhow::Result<()> {
-        use Format::{Github, Human, Json, Jsonl, Markdown};
-        self.require_format("a single report", &[Human, Json, Jsonl, Markdown, Github])
+        use Format::{Github, Html, Human, Json, Jsonl, Markdown};
+        ensure!(
+            !(self.follow && self.format == Html),
+            "--format html writes one page, so it does not go with --follow"
+        );
+        self.require_format("a single report", &[Human, Json, Jsonl, Markdown, Html, Github])
     }
 
     pub fn status(&self, report: &Report) -> Status {
@@ -171,6 +178,7 @@ impl Options {
             Format::Json if !self.follow => writeln!(text, "{}", serde_json::to_string_pretty(report)?)?,
             Format::Json | Format::Jsonl => writeln!(text, "{}", serde_json::to_string(report)?)?,
             Format::Markdown => text = report::markdown::render(report).into_bytes(),
+            Format::Html => text = report::html::render(report)?.into_bytes(),
             Format::Github => super::github::publish::write(&[report], &mut text)?,
             _ => text = report::human::render(report, style).into_bytes(),
         }

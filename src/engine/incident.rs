@@ -221,6 +221,11 @@ impl Incident {
         if self.is_incomplete {
             withhold_verdict(&mut judgement.report);
         }
+        if !judgement.report.series.is_empty() {
+            let firsts = judgement.report.diagnoses.iter().map(|diagnosis| diagnosis.evidence.first());
+            judgement.report.places_in_logs.0 =
+                firsts.map(|first| Some((first?.source.clone(), first?.line))).collect();
+        }
         for (source, line) in cause::cited_lines(&mut judgement.report) {
             if let Some((file, own_line)) = self.rotations.locate(source, *line) {
                 (*source, *line) = (file.to_owned(), own_line);
@@ -232,6 +237,11 @@ impl Incident {
         let launch = self.launch.or_else(|| judgement.context.as_ref()?.deployment.launch.clone());
         judgement.report.sanitize_with(launch.map(|launch| launch.secrets()).unwrap_or_default());
         judgement
+    }
+
+    /// Makes its reports carry the environment, the launch and the log around the error.
+    pub(crate) fn keep_background(&mut self) {
+        self.observations.keeps_passages = true;
     }
 
     /// Turns off the skipping of routine lines, so that tests can compare the two ways.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{
-    Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Fix, Hunk, Outcome, Report, Role,
+    Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Fix, Hunk, Outcome, Report, Role, Step,
     words::{counted, joined, shorten},
 };
 
@@ -85,6 +85,27 @@ impl Page {
     pub fn signed(&mut self, margin: &str, sign: char, text: &str) {
         let color = if sign == '+' { Color::Green } else { Color::Red };
         self.line(format!("{margin}{}", self.paint(&format!("{sign} {text}"), |text| text.color(color))));
+    }
+
+    pub(super) fn memory(&mut self, deployment: &Deployment) {
+        let total: f64 = deployment.memory.iter().map(|share| share.gib).sum();
+        if total <= 0.0 {
+            return;
+        }
+        let capacity = deployment.gpu_gib.map(|gib| format!(", {gib:.2} GiB")).unwrap_or_default();
+        self.section(&format!("memory of one GPU{capacity}:"));
+        let cells = self.style.width.saturating_sub(4).min(72) as f64;
+        let (mut bar, mut drawn, mut sum) = (String::new(), 0, 0.0);
+        for (share, fill) in deployment.memory.iter().zip(BAR_FILLS.iter().cycle()) {
+            sum += share.gib;
+            let upto = (sum / total * cells).round() as usize;
+            bar.extend(std::iter::repeat_n(fill, upto.saturating_sub(drawn)));
+            drawn = upto;
+        }
+        self.line(format!("  [{bar}]"));
+        for (share, fill) in deployment.memory.iter().zip(BAR_FILLS.iter().cycle()) {
+            self.line(format!("  {fill} {:>7.2} GiB  {}", share.gib, share.name));
+        }
     }
 
     pub fn correction(&mut self, title: &str, correction: &Correction, launch: Option<&EditedLaunch>) {
@@ -288,7 +309,7 @@ impl TerminalWriter<'_> {
         for (label, text) in report.time_and_load() {
             self.item(&format!("{label}:"), Color::Blue, &text);
         }
-        // With `-v`, the timeline has them all.
+        // With `-v`, they have a section.
         if let ([first, rest @ ..], false) = (&report.harmless[..], self.page.style.verbose) {
             let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
             let place = format!(" (line {}){more}; -v says why", first.line);
@@ -334,7 +355,8 @@ impl TerminalWriter<'_> {
 
     fn details(&mut self) {
         let report = self.report;
-        self.memory(&report.deployment);
+        self.page.memory(&report.deployment);
+        super::chart::text::draw(&mut self.page, report);
         if let Some(root) = report.root().filter(|root| !root.frames.is_empty()) {
             self.page.section("frames, innermost last:");
             root.frames.iter().for_each(|frame| self.page.line(format!("  {frame}")));
@@ -344,36 +366,23 @@ impl TerminalWriter<'_> {
             let setting = |(name, value): (_, &String)| format!("{name}={}", shorten(value, 60));
             self.page.wrapped("  ", "  ", &report.deployment.settings.iter().map(setting).join("  "));
         }
-        if !report.timeline.is_empty() {
-            self.page.section("timeline:");
-        }
-        for step in &report.timeline {
+        self.steps("harmless:", &report.harmless);
+        let is_shown =
+            |step: &&Step| report.harmless.iter().any(|shown| (&shown.source, shown.line) == (&step.source, step.line));
+        self.steps("timeline:", report.timeline.iter().filter(|step| !is_shown(step)));
+    }
+
+    fn steps<'s>(&mut self, title: &str, steps: impl IntoIterator<Item = &'s Step>) {
+        let report = self.report;
+        for (index, step) in steps.into_iter().enumerate() {
+            if index == 0 {
+                self.page.section(title);
+            }
             let source = if step.source == report.source { String::new() } else { format!("{}:", step.source) };
             let place = format!("{source}{}", step.line);
             self.page.line(shorten(&format!("{place:>8}  {}", step.text), self.page.style.width));
             let rule = step.rule.as_ref().map(|rule| format!(" [{rule}]")).unwrap_or_default();
             self.page.wrapped("          ", "          ", &self.page.dim(&format!("{}{rule}", step.verdict)));
-        }
-    }
-
-    fn memory(&mut self, deployment: &Deployment) {
-        let total: f64 = deployment.memory.iter().map(|share| share.gib).sum();
-        if total <= 0.0 {
-            return;
-        }
-        let capacity = deployment.gpu_gib.map(|gib| format!(", {gib:.2} GiB")).unwrap_or_default();
-        self.page.section(&format!("memory of one GPU{capacity}:"));
-        let cells = self.page.style.width.saturating_sub(4).min(72) as f64;
-        let (mut bar, mut drawn, mut sum) = (String::new(), 0, 0.0);
-        for (share, fill) in deployment.memory.iter().zip(BAR_FILLS.iter().cycle()) {
-            sum += share.gib;
-            let upto = (sum / total * cells).round() as usize;
-            bar.extend(std::iter::repeat_n(fill, upto.saturating_sub(drawn)));
-            drawn = upto;
-        }
-        self.page.line(format!("  [{bar}]"));
-        for (share, fill) in deployment.memory.iter().zip(BAR_FILLS.iter().cycle()) {
-            self.page.line(format!("  {fill} {:>7.2} GiB  {}", share.gib, share.name));
         }
     }
 }

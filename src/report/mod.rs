@@ -1,10 +1,13 @@
 //! The report's types, redaction, and a renderer for each format. Nothing here reads files or the environment.
 
+mod background;
 mod change;
+mod chart;
 pub mod comparison;
 mod excerpt;
 pub mod fit;
 pub mod github;
+pub mod html;
 pub mod human;
 pub mod markdown;
 mod model;
@@ -16,6 +19,7 @@ mod series;
 mod timing;
 pub mod words;
 
+pub(crate) use background::{Background, Passage};
 pub use fit::{Fit, FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay};
 pub use model::*;
 pub use sanitize::clean;

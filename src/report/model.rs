@@ -62,6 +62,11 @@ pub struct Report {
     pub fit: Option<super::Fit>,
     #[serde(skip)]
     pub(crate) is_of_launch: Unsaved<bool>,
+    #[serde(skip)]
+    pub(crate) background: Unsaved<Option<super::Background>>,
+    /// The log and line of each diagnosis as `series` numbers them, which is through all of a log's rotated files.
+    #[serde(skip)]
+    pub(crate) places_in_logs: Unsaved<Vec<Option<(String, u64)>>>,
 }
 
 /// A field that is not in the JSON. It is never printed, and never compared, so that a report still equals itself

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::{Change, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Report, SCHEMA, words::shorten};
+use super::{
+    Background, Change, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Report, SCHEMA, words::shorten,
+};
 use crate::report::redact::{self, Known};
 
 const MAX_TITLE: usize = 240;
 const MAX_STEP: usize = 120;
 const MAX_TEXT: usize = 4000;
+const MAX_PASSAGE_LINE: usize = 1500;
 
 /// Makes text safe to show, in at most `longest` characters. It is masked first, so that no secret is cut in half.
 pub fn clean(text: &str, longest: usize) -> String {
@@ -99,6 +102,10 @@ impl Report {
                 update(text, |text| redact::masked(text, spans));
             }
         };
+        if let Some(passage) = self.background.0.as_mut().and_then(|background| background.passage.as_mut()) {
+            mask(&mut passage.lead.iter_mut().chain(&mut passage.lines));
+            passage.lead.clear();
+        }
         mask(&mut self.timeline.iter_mut().map(|step| &mut step.text));
         for diagnosis in self.diagnoses.iter_mut().filter(|diagnosis| diagnosis.evidence.len() > 1) {
             mask(&mut diagnosis.evidence.iter_mut().map(|evidence| &mut evidence.text));
@@ -123,6 +130,14 @@ impl Report {
         for step in self.timeline.iter_mut().chain(&mut self.harmless) {
             visit(&mut step.text, MAX_STEP);
             visit(&mut step.source, MAX_TEXT);
+        }
+        if let Some(Background { facts, launch, passage }) = &mut self.background.0 {
+            facts.iter_mut().for_each(|(_, value)| visit(value, MAX_TITLE));
+            launch.iter_mut().for_each(|launch| visit(launch, usize::MAX));
+            if let Some(passage) = passage {
+                visit(&mut passage.source, MAX_TEXT);
+                passage.lines.iter_mut().for_each(|line| visit(line, MAX_PASSAGE_LINE));
+            }
         }
         self.diagnoses.iter_mut().for_each(|diagnosis| diagnosis.each_text(visit));
         self.correction.iter_mut().for_each(|correction| correction.each_text(visit));

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import incident
 from playwright.sync_api import Page, expect, sync_playwright
 
 CORPUS = Path(__file__).resolve().parents[2] / "corpus"
@@ -52,6 +53,18 @@ def check_charts(page: Page, counts: list[int], incidents: int) -> None:
     expect(page.locator("#shown")).to_contain_text(f"{incidents} of")
 
 
+def check_roll_ups(page: Page, by: dict[str, list[dict[str, object]]]) -> None:
+    """The page counts as the summary does, and a kind opens into its causes."""
+    for name in ["release", "model", "kind"]:
+        page.locator("#dimensions").get_by_role("button", name=name).click()
+        expect(page.locator(".row b")).to_have_text([str(row["problems"]) for row in by[name][:10]])
+    expect(page.locator("#time-unit")).to_contain_text("by kind")
+    page.locator(".row").first.click()
+    expect(page.locator("#time-unit")).to_contain_text("by cause")
+    expect(page.locator("#shown")).to_contain_text(f"· {by['kind'][0]['problems']} of")
+    page.locator("#chosen button").click()
+
+
 def check_markup(page: Page) -> None:
     page.get_by_role("searchbox").fill("ODDERROR onerror")
     expect(page.locator("#incidents details")).to_have_count(1)
@@ -86,6 +99,7 @@ def main() -> None:
         page.goto((out / "scan.html").as_uri())
         assert not faults, faults
         page.screenshot(path=out / "overview.png")
+        check_roll_ups(page, summary["by"])
         check_charts(page, [cause["count"] for cause in summary["causes"]], summary["incidents"])
 
         rank, cause = next((rank, cause) for rank, cause in enumerate(summary["causes"]) if cause["fix"])
@@ -102,6 +116,14 @@ def main() -> None:
         page.set_viewport_size({"width": 420, "height": 1500})
         page.screenshot(path=out / "markup.png")
         assert page.locator("html").evaluate("html => html.scrollWidth <= html.clientWidth"), "too wide for a phone"
+        assert not faults, faults
+        assert requests == [page.url], requests
+
+        requests.clear()
+        page.emulate_media(color_scheme="light")
+        page.set_viewport_size({"width": 1280, "height": 1500})
+        page.goto(incident.write_page(vdiag, out, MARKUP).as_uri())
+        incident.check(page, out, MARKUP)
         assert not faults, faults
         assert requests == [page.url], requests
         browser.close()

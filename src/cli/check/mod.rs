@@ -151,6 +151,7 @@ fn print_all(reports: &[&Report], options: &Options) -> anyhow::Result<Status> {
         Format::Markdown => {
             text = reports.iter().map(|report| report::markdown::render(report)).collect::<Vec<_>>().join("\n").into();
         }
+        Format::Html => anyhow::bail!("--format html writes one page, so it takes one launch"),
         Format::Github => publish::write(reports, &mut text)?,
         _ => text = page(reports, options).into_bytes(),
     }

@@ -9,18 +9,14 @@ use std::{
 
 use same_file::Handle;
 
-use super::{
-    format::{CSV_PREFIX, HTML_PREFIX},
-    names::has_package_extension,
-    record::NotRead,
-};
+use super::{format::CSV_PREFIX, names::has_package_extension, record::NotRead};
 use crate::logs::input::Compression;
 
 /// The size of a tar header.
 const HEAD: u64 = 512;
 const TAR_MAGIC_AT: usize = 257;
 /// How vdiag's own output starts. It quotes errors, which must not be counted twice.
-const REPORT_PREFIXES: [&str; 4] = ["{\"schema\":", "{\n  \"schema\":", CSV_PREFIX, HTML_PREFIX];
+const REPORT_PREFIXES: [&str; 4] = ["{\"schema\":", "{\n  \"schema\":", CSV_PREFIX, crate::report::html::PREFIX];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArchiveKind {

@@ -1,5 +1,6 @@
 //! Judges what was observed: the outcome, its root cause and the fallout. It is a pure function of its inputs.
 
+mod background;
 mod contexts;
 mod diagnosis;
 mod ending;
@@ -118,6 +119,7 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
         report.timeline = histories.iter().flat_map(steps).collect();
         let runs = std::iter::once(main).chain(histories.iter().filter(|other| !std::ptr::eq(*other, main)));
         report.series = trend::series(&catalogue.0, runs.map(History::verdict).map(|one| (one.log, &*one.run)));
+        report.background.0 = background::of(verdict);
         report.notes = history::notes(main, &histories, rotations);
     }
     when::add(&mut report, main, detail);
@@ -149,7 +151,9 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
 pub fn cited_lines(report: &mut Report) -> impl Iterator<Item = (&mut String, &mut u64)> {
     let evidence = report.diagnoses.iter_mut().flat_map(|diagnosis| &mut diagnosis.evidence);
     let steps = report.timeline.iter_mut().chain(&mut report.harmless).map(|step| (&mut step.source, &mut step.line));
-    evidence.map(|evidence| (&mut evidence.source, &mut evidence.line)).chain(steps)
+    let passage = report.background.0.iter_mut().flat_map(|background| &mut background.passage);
+    let passage = passage.map(|passage| (&mut passage.source, &mut passage.line));
+    evidence.map(|evidence| (&mut evidence.source, &mut evidence.line)).chain(steps).chain(passage)
 }
 
 /// The log whose verdict is the incident's.

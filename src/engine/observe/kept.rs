@@ -44,6 +44,12 @@ impl KeptText {
         within.map(|(order, raw)| (order, self.parsed(order, raw)))
     }
 
+    /// Whether a kept line of `range` holds `text`.
+    pub fn holds(&self, text: &str, range: RangeInclusive<Ordinal>) -> bool {
+        let finder = memchr::memmem::Finder::new(text);
+        self.raw_lines().any(|(order, raw)| range.contains(&order) && finder.find(raw).is_some())
+    }
+
     /// The kept lines above `end` that hold `text`, in order.
     pub fn lines_with(&self, text: &str, end: Ordinal) -> impl Iterator<Item = Line> {
         let finder = memchr::memmem::Finder::new(text);

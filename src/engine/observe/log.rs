@@ -6,6 +6,7 @@ use super::{
     ChainMember, ErrorGroup, Hit, Ordinal, Run,
     ends::HeadAndTail,
     kept::KeptText,
+    passages::Passages,
     positions::Positions,
     process::{LineInfo, ProcessInfo},
     retention,
@@ -42,6 +43,7 @@ pub struct Log {
     pub time: Option<jiff::Timestamp>,
     /// The whole text, or else its head and tail, each with its first line.
     pub ends: Arc<[(Ordinal, Vec<u8>)]>,
+    pub passages: Passages,
     /// The number of the current block among those of all streams.
     pub(super) block: u64,
     /// The first lines of the latest runs that looked failed when a restart ended them.

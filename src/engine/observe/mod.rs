@@ -8,6 +8,7 @@ mod facts;
 mod group;
 mod kept;
 mod log;
+pub mod passages;
 mod positions;
 mod process;
 mod retention;
@@ -24,6 +25,7 @@ pub use facts::Facts;
 pub use group::{ChainMember, ErrorGroup, Hit};
 pub use log::Log;
 pub use positions::Ordinal;
+pub use process::ProcessInfo;
 use retention::{ClosedLogs, DroppedLogs};
 pub use rotation::Rotations;
 pub use run::Run;
@@ -47,6 +49,8 @@ pub struct Observations {
     pub has_merged_streams: bool,
     /// Turns off the skipping of routine lines, so that tests can compare the two ways.
     pub parse_every_line: bool,
+    /// Keeps the text around errors, for a report that quotes it.
+    pub keeps_passages: bool,
 }
 
 impl Observations {
@@ -69,6 +73,10 @@ impl Observations {
         self.blocks += 1;
         self.streams[index].log.block = self.blocks;
         self.streams[index].read(rule_set, block, !self.parse_every_line);
+        if self.keeps_passages {
+            let log = &mut self.streams[index].log;
+            log.passages.push(block, Ordinal(log.lines), &log.runs);
+        }
     }
 
     /// The stream and start of each run that looked failed when a restart ended it, since the last call.

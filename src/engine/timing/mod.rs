@@ -2,6 +2,8 @@
 //! A duration is given only where the time stamps support it.
 
 mod date;
+mod load;
+mod progress;
 mod span;
 mod start_up;
 
@@ -46,7 +48,12 @@ impl<'a> TimedRun<'a> {
         let start_up = span.and_then(|span| start_up::seconds(run, span));
         let (phases, start_up_seconds) = start_up::phases(&self.context.deployment, start_up);
         let failure = span.zip(self.error).and_then(|(span, error)| span.at(error.last));
+        let rule_set = self.context.rule_set();
+        let step = progress::step(rule_set, run);
         Timing {
+            step: step.map(|(step, _)| step),
+            total_steps: step.and_then(|(_, total)| total),
+            idle_seconds: self.error.and_then(|error| whole(progress::idle_seconds(rule_set, run, error)?)),
             first: span.map(|span| span.first().stamp.time.to_string()),
             last: span.map(|span| span.last().stamp.time.to_string()),
             seconds: self.seconds(),
@@ -57,7 +64,9 @@ impl<'a> TimedRun<'a> {
             silent_seconds: span.zip(self.error).and_then(|(span, error)| whole(span.silence_before(run, error)?)),
             start_up_seconds,
             phases,
-            ..Timing::default()
+            last_load: self.error.and_then(|error| load::before(rule_set, run, error)),
+            peak_load: load::peak(rule_set, run),
+            gpu_hours_lost: None,
         }
     }
 
@@ -107,5 +116,8 @@ pub fn variable(scope: &Scope) -> Option<Value> {
         silent_seconds => timing.silent_seconds,
         silence => timing.silent_seconds.map(duration),
         start_up_seconds => timing.start_up_seconds,
+        idle_seconds => timing.idle_seconds,
+        step => timing.step,
+        total_steps => timing.total_steps,
     }))
 }

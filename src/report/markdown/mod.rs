@@ -1,5 +1,6 @@
 //! The report as Markdown, for a step summary, an issue or a pull request.
 
+mod background;
 pub mod text;
 
 use itertools::Itertools;
@@ -46,6 +47,7 @@ fn parts(report: &Report) -> Vec<String> {
     parts.extend(time_and_load(report));
     parts.push(list(report, "Follow-on errors", Role::Fallout));
     parts.push(list(report, "Earlier runs", Role::Earlier));
+    parts.extend(background::inputs(report));
     for warning in report.warnings() {
         if report.root().is_none() || report.correction.is_some() {
             parts.extend(diagnosis(report, "### warning", warning, &[]));
@@ -57,6 +59,7 @@ fn parts(report: &Report) -> Vec<String> {
     parts.extend(report.notes.iter().map(|note| format!("**Note:** {}", prose(note))));
     let corrected = |changes| correction("Your launch, corrected", changes, report.launch.as_ref());
     parts.extend(report.correction.iter().flat_map(corrected));
+    parts.extend(background::details(report));
     parts
 }
 

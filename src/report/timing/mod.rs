@@ -41,7 +41,7 @@ pub struct Timing {
     /// The number of steps that the job was to take.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_steps: Option<u64>,
-    /// A server's last statistics before it failed.
+    /// A server's last statistics before it failed, if they are recent and show a request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_load: Option<Load>,
     /// The highest value of each figure in any one engine. They need not be from the same moment.

@@ -25,11 +25,13 @@ impl Report {
     pub(crate) fn time_and_load(&self) -> Vec<(&'static str, String)> {
         let none = Timing::default();
         let timing = self.timing.as_ref().unwrap_or(&none);
+        let has_engines = self.series.iter().any(|series| series.name == "running" && !series.engine.is_empty());
+        let scope = if has_engines { " in any one engine" } else { "" };
         let load = if self.outcome == Outcome::Failed {
-            let last = timing.last_load.as_ref().filter(|_| timing.idle().is_none()).map(Load::in_words);
-            last.map(|load| format!("{load} in the last statistics before the failure")).unwrap_or_default()
+            let last = timing.last_load.as_ref().map(Load::in_words);
+            last.map(|load| format!("{load}{scope}, in the last statistics before the failure")).unwrap_or_default()
         } else {
-            let peak = timing.peak_load.as_ref().map(|load| format!("at most {}", load.in_words()));
+            let peak = timing.peak_load.as_ref().map(|load| format!("peaked at {}{scope}", load.in_words()));
             peak.into_iter().chain(self.capacity.as_ref().map(Capacity::in_words)).join("; ")
         };
         let lines = [("time", timing.in_words(self.outcome)), ("load", load)];
@@ -44,7 +46,7 @@ impl Timing {
             format!("the last step logged is {}{total}", number(step))
         });
         let silence = self.silent_seconds.filter(|&seconds| seconds >= NOTABLE_SECONDS);
-        let pause = self.idle().map(|seconds| format!("it had had no requests for {}", duration(seconds)));
+        let pause = self.idle().map(|seconds| format!("it had been idle for {}", duration(seconds)));
         let pause = pause.or(silence.map(|seconds| format!("it had logged nothing for {}", duration(seconds))));
         let has_failed_later = outcome == Outcome::Failed && self.start_up_seconds.is_some();
         let start_up = self.start_up().filter(|_| !has_failed_later);

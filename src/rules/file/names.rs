@@ -32,7 +32,7 @@ pub const SHAPE_ATTRIBUTES: &str =
     "params_billions weights_gib layers heads kv_heads head_dim max_context kv_bytes_per_token estimated";
 pub const TRAINING_ATTRIBUTES: &str = "phase doing frame batch halved";
 pub const TIMING_ATTRIBUTES: &str = "seconds duration from_start silent_seconds silence start_up_seconds idle_seconds step \
-    total_steps running waiting kv_cache_percent";
+    total_steps";
 pub const CARD_ATTRIBUTES: &str = "name memory_gib capability bf16 fp8 fp4";
 pub const MEMORY_ATTRIBUTES: &str = "total weights activations non_torch graphs kv_cache request estimated model_size \
     headroom weights_room weights_fit utilization highest_utilization context max_context safe_context sequences \

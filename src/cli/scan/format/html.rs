@@ -9,14 +9,16 @@ use crate::{
         record::ScanRecord,
         summary::{ScanSummary, cause_key, version_of},
     },
-    report::{Fix, Role, words::short_model_name},
+    report::{
+        Fix, Role,
+        html::{BASE_STYLE, PREFIX},
+        words::short_model_name,
+    },
 };
-
-pub const PREFIX: &str = "<!doctype html>\n<html lang=\"en\" data-generator=\"vdiag\">\n";
 
 /// Leaves the list of incidents open, so that they can be written as they come.
 pub fn opening() -> String {
-    let page = include_str!("page.html").replace("/* style */", include_str!("page.css"));
+    let page = include_str!("page.html").replace("/* style */", &[BASE_STYLE, include_str!("page.css")].concat());
     format!("{PREFIX}{page}<script type=\"application/json\" id=\"incident-data\">[\n")
 }
 

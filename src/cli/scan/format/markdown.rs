@@ -8,7 +8,7 @@ use crate::{
     },
     report::{
         markdown::text::{code, disarm, prose},
-        words::counted,
+        words::{counted, shorten},
     },
 };
 

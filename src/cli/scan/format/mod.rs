@@ -10,7 +10,6 @@ use std::io;
 
 use anyhow::Context;
 pub use csv::PREFIX as CSV_PREFIX;
-pub use html::PREFIX as HTML_PREFIX;
 
 use super::{record::ScanRecord, summary::ScanTally};
 use crate::{

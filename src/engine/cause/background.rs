@@ -1,0 +1,70 @@
+//! Gathers the versions, the launch and the passage of the log that a bug report needs.
+
+use rustc_hash::FxHashSet;
+
+use super::{finding::Finding, run::RunVerdict};
+use crate::{
+    engine::observe::{
+        ErrorGroup, Log, Ordinal, ProcessInfo,
+        passages::{LINES_AFTER, LINES_BEFORE, RawLine},
+    },
+    logs::{input::to_text, parse::prefix_of},
+    report::{Background, Passage},
+};
+
+const LINES_SHOWN_BEFORE: usize = 20;
+const FACTS: [(&str, &str); 9] = [
+    ("Compute capability", "capability"),
+    ("Driver", "driver_version"),
+    ("The driver's CUDA", "driver_cuda_version"),
+    ("PyTorch", "torch_version"),
+    ("Transformers", "transformers_version"),
+    ("Ray", "ray_version"),
+    ("NCCL", "nccl_version"),
+    ("Image", "image"),
+    ("Exit status", "exit_code"),
+];
+
+/// None unless the log's passages were kept.
+pub fn of(verdict: &RunVerdict<'_>) -> Option<Background> {
+    let log = Some(verdict.log).filter(|log| !log.passages.is_empty())?;
+    let deployment = &verdict.context.deployment;
+    let launch = deployment.launch.as_deref();
+    let image = |name| launch.and_then(|launch| launch.image.as_deref()).filter(|_| name == "image");
+    let fact = |(label, name)| Some((label, image(name).or_else(|| deployment.facts.get(name))?.to_owned()));
+    let passage = match verdict.root().map(Finding::error_group) {
+        Some(error) => passage(log, error.first, Some(error)),
+        None => passage(log, verdict.run.end, None),
+    };
+    let launch = launch.filter(|launch| launch.is_given || launch.is_editable).map(|launch| launch.masked_text());
+    Some(Background { facts: FACTS.into_iter().filter_map(fact).collect(), launch, passage })
+}
+
+/// The line `first` with those before it, and the rest of `error` if it begins there.
+fn passage(log: &Log, first: Ordinal, error: Option<&ErrorGroup>) -> Option<Passage> {
+    let lines = log.passages.lines(Ordinal(first.0.saturating_sub(LINES_BEFORE))..=first + LINES_AFTER);
+    let (before, from) = lines.split_at(lines.iter().position(|line| line.order == first)?);
+    let (lead, before) = before.split_at(before.len().saturating_sub(LINES_SHOWN_BEFORE));
+    let mut numbers = FxHashSet::default();
+    for member in error.iter().flat_map(|error| &error.members) {
+        numbers.extend(member.lines.iter().map(|line| line.number));
+        numbers.extend(member.frames.iter().map(|frame| frame.log_line));
+    }
+    let whole = &from[..=from.iter().rposition(|line| numbers.contains(&line.number)).unwrap_or(0)];
+    let writer = |line: &RawLine<'_>| ProcessInfo::of(&prefix_of(line.fields, &to_text(line.text)).0);
+    let own = writer(&from[0]);
+    let is_own = |line: &&RawLine<'_>| {
+        let writer = writer(line);
+        !own.is_tagged || !writer.is_tagged || writer.id == own.id || numbers.contains(&line.number)
+    };
+    let text = |line: &RawLine<'_>| to_text(line.text).trim_end().to_owned();
+    let shown: Vec<String> = before.iter().chain(whole.iter().filter(is_own)).map(text).collect();
+    Some(Passage {
+        source: log.source.clone(),
+        line: before.first().unwrap_or(&from[0]).number,
+        of_others: (before.len() + whole.len() - shown.len()) as u64,
+        lines: shown,
+        lead: lead.iter().map(text).collect(),
+        is_of_error: error.is_some(),
+    })
+}
