@@ -17,8 +17,8 @@ mod rules;
 pub use engine::incident::{Incident, ReadError};
 pub use engine::load::Catalogue;
 pub use report::{
-    Applicability, Capacity, Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fit, FitHost, FitSetup,
-    FitShare, FitStep, FitVerdict, FitWay, Fix, FurtherFix, Hunk, Load, MemoryShare, Outcome, Point, Report, Role,
-    Series, StartUpPhase, Step, Timing,
+    Applicability, Capacity, Change, Confidence, Correction, Deployment, Diagnosis, EditedLaunch, Evidence, Fit,
+    FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay, Fix, FurtherFix, Hunk, Load, MemoryShare, Outcome, Point,
+    Report, Role, Series, StartUpPhase, Step, Timing,
 };
 pub use rules::RuleError;

@@ -147,6 +147,18 @@ fn verbose_markdown_has_the_whole_traceback_from_the_middle_of_a_long_log() {
 }
 
 #[test]
+fn an_error_with_no_traceback_is_quoted_with_the_one_that_follows() {
+    let page = vdiag(
+        "--format markdown -v",
+        &format!("{START}{UP}{DEATH}{}", TRACEBACK.replace("LeaseError: it ran out", "RuntimeError: Executor failed.")),
+    );
+    assert_has(
+        &page,
+        &["## failed: VllmWorker-1", &format!("{DEATH}Traceback"), "RuntimeError: Executor failed.\n```"],
+    );
+}
+
+#[test]
 fn the_quoted_log_leaves_out_other_ranks_secrets_and_prompts() {
     let key = (0..30)
         .map(|index| format!("MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8c{index:02}\n"))

@@ -367,8 +367,10 @@ impl TerminalWriter<'_> {
             self.page.wrapped("  ", "  ", &report.deployment.settings.iter().map(setting).join("  "));
         }
         self.steps("harmless:", &report.harmless);
-        let is_shown =
-            |step: &&Step| report.harmless.iter().any(|shown| (&shown.source, shown.line) == (&step.source, step.line));
+        let is_shown = |step: &&Step| {
+            let is_alike = |shown: &Step| shown.rule == step.rule && (step.rule.is_some() || shown.line == step.line);
+            report.harmless.iter().any(is_alike)
+        };
         self.steps("timeline:", report.timeline.iter().filter(|step| !is_shown(step)));
     }
 

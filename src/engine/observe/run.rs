@@ -166,6 +166,7 @@ impl Run {
             error_groups,
             counts: Vec::new(),
             series: RunSeries::default(),
+            clock: Clock::default(),
             phase: None,
             ..self.clone()
         })

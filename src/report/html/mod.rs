@@ -5,7 +5,7 @@ use minijinja::{Environment, Error, HtmlEscape, Value, value::Serde};
 use serde_json::json;
 
 use super::{
-    Change, Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role,
+    Confidence, Correction, Diagnosis, EditedLaunch, Fix, Report, Role,
     words::{duration, joined},
 };
 
@@ -34,7 +34,7 @@ pub fn render(report: &Report) -> Result<String, Error> {
         "notes": report.notes,
         "main": main.map(|main| diagnosis(report, main)),
         "others": others.map(|other| diagnosis(report, other)).collect_vec(),
-        "lists": [["It caused", listed(Role::Fallout)], ["Earlier runs", listed(Role::Earlier)]],
+        "lists": [["Follow-on errors", listed(Role::Fallout)], ["Earlier runs", listed(Role::Earlier)]],
         "correction": report.correction.as_ref().map(|all| correction("Your launch, corrected", all, report.launch.as_ref())),
         "bars": bars(report),
         "panels": panels,
@@ -68,7 +68,8 @@ fn prose(text: &str) -> Value {
 fn diagnosis(report: &Report, diagnosis: &Diagnosis) -> serde_json::Value {
     let fix = |fix: &Fix| {
         let diff = fix.diff().collect_vec();
-        json!({"summary": fix.own_summary(), "diff": diff, "command": fix.command, "tradeoff": fix.tradeoff})
+        json!({"summary": fix.own_summary(), "diff": diff, "command": fix.command, "tradeoff": fix.tradeoff,
+               "applicability": fix.applicability, "verify": fix.verify})
     };
     let first = diagnosis.fixes.first().filter(|_| report.correction.is_none());
     let corrected = first.and_then(|fix| {
@@ -98,7 +99,7 @@ fn correction(title: &str, correction: &Correction, launch: Option<&EditedLaunch
         return json!(null);
     }
     let further = correction.further.iter();
-    let further = further.map(|fix| json!([fix.title, fix.changes.iter().flat_map(Change::diff).collect_vec()]));
+    let further = further.map(|fix| json!([fix.heading(), fix.diff().collect_vec()]));
     let hunks = correction.diff.iter().map(|hunk| {
         let place =
             format!("{}line {}", hunk.file.as_ref().map(|file| format!("{file}, ")).unwrap_or_default(), hunk.old_line);

@@ -64,11 +64,16 @@ impl Timing {
             return is_told(&after).then(|| format!("failed at {at}, {} after {origin}", duration(after)));
         }
         let (first, last, seconds) = (self.first.as_ref()?, self.last.as_ref()?, self.seconds.filter(is_told)?);
+        // Loggers differ in whether they print the year.
+        let shared = first.len().min(last.len());
+        let (first, last) = (first.get(first.len() - shared..)?, last.get(last.len() - shared..)?);
         let same_day = first.split_once(' ').and_then(|(day, _)| last.strip_prefix(day)).map(str::trim_start);
         let lead = match (self.from_start, self.to_end) {
             (true, true) if outcome == Outcome::Failed => "it ran for",
+            (true, true) => "it had run for",
+            (true, false) if seconds < NOTABLE_SECONDS => return None,
             (true, false) => "it ran for at least",
-            (_, true) => "the log covers",
+            (false, true) => "the log covers",
             (false, false) => "the time stamps cover",
         };
         Some(format!("{lead} {}, from {first} to {}", duration(seconds), same_day.unwrap_or(last)))
