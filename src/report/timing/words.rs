@@ -32,7 +32,8 @@ impl Report {
             last.map(|load| format!("{load}{scope}, in the last statistics before the failure")).unwrap_or_default()
         } else {
             let peak = timing.peak_load.as_ref().map(|load| format!("peaked at {}{scope}", load.in_words()));
-            peak.into_iter().chain(self.capacity.as_ref().map(Capacity::in_words)).join("; ")
+            let has_served = matches!(self.outcome, Outcome::Ok | Outcome::Degraded);
+            peak.into_iter().chain(self.capacity.as_ref().filter(|_| has_served).map(Capacity::in_words)).join("; ")
         };
         let lines = [("time", timing.in_words(self.outcome)), ("load", load)];
         lines.into_iter().filter(|(_, text)| !text.is_empty()).collect()
