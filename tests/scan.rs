@@ -127,7 +127,7 @@ fn the_summary_ranks_causes_and_accounts_for_every_file() {
     );
     let [known, unknown] = &summary["causes"].as_array().unwrap()[..] else { panic!("{summary:#}") };
     assert_eq!([&known["kind"], &known["count"]], [&json!("kv-cache"), &json!(5)]);
-    assert_eq!([&known["first_seen"], &known["last_seen"]], ["2026-03-01T00:00:00Z", "2026-03-04T00:00:00Z"]);
+    assert_eq!([&known["first_seen"], &known["last_seen"]], ["2026-03-01T10:00:00Z", "2026-03-04T00:00:00Z"]);
     assert_eq!(known["versions"], json!([{"name": "vLLM 0.15.1", "count": 4}]));
     assert_eq!(known["fix"]["changes"][0]["setting"], summary["changes"][0]["name"]);
     assert_eq!([&unknown["key"], &unknown["count"]], [&json!("LeaseError: lease # on <path> ran out"), &json!(4)]);

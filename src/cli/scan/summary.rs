@@ -205,9 +205,9 @@ impl ScanTally {
         self.changes.add(fix.and_then(settings_of));
         let fix_key = fix.map(|fix| settings_of(fix).unwrap_or_else(|| normalise(&fix.summary)));
         root.fixes.truncate(1);
-        // The edited launch applies to this incident only.
+        // These apply to this incident only, and a scan for a summary does not work them out.
         if let Some(fix) = root.fixes.first_mut() {
-            (fix.launch, fix.correction) = (None, None);
+            (fix.launch, fix.correction, fix.verify) = (None, None, None);
         }
         let tally = cause.by_fix.entry(fix_key).or_insert_with(|| FixTally { count: 0, time, root: root.clone() });
         tally.count += 1;
