@@ -159,6 +159,15 @@ fn an_error_with_no_traceback_is_quoted_with_the_one_that_follows() {
 }
 
 #[test]
+fn a_quoted_progress_bar_has_only_its_last_state() {
+    let bar = (0..100).map(|done| format!("\r{done}%|#   | {done}/100")).join("");
+    assert_has(
+        &vdiag("--format markdown -v", &format!("{START}{bar}\n{TRACEBACK}")),
+        &["\n99%|#   | 99/100\nTraceback"],
+    );
+}
+
+#[test]
 fn the_quoted_log_leaves_out_other_ranks_secrets_and_prompts() {
     let key = (0..30)
         .map(|index| format!("MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8c{index:02}\n"))

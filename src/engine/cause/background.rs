@@ -1,5 +1,6 @@
 //! Gathers the versions, the launch and the passage of the log that a bug report needs.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{finding::Finding, run::RunVerdict};
@@ -71,7 +72,6 @@ fn passage(log: &Log, first: Ordinal, errors: &[&ErrorGroup]) -> Option<Passage>
             || own.iter().any(|own| !own.is_tagged || own.id == writer.id)
             || numbers.contains(&line.number)
     };
-    let text = |line: &RawLine<'_>| to_text(line.text).trim_end().to_owned();
     let shown: Vec<String> = before.iter().chain(whole.iter().filter(is_own)).map(text).collect();
     Some(Passage {
         source: log.source.clone(),
@@ -81,4 +81,12 @@ fn passage(log: &Log, first: Ordinal, errors: &[&ErrorGroup]) -> Option<Passage>
         lead: lead.iter().map(text).collect(),
         is_of_error: !errors.is_empty(),
     })
+}
+
+/// A progress bar is redrawn on one line, and an error may follow it there. Only its last state is kept.
+fn text(line: &RawLine<'_>) -> String {
+    let whole = to_text(line.text);
+    let mut parts = whole.trim_end().split('\r');
+    let last = parts.next_back();
+    parts.filter(|part| !part.trim().is_empty() && !part.contains("%|")).chain(last).join(" ")
 }

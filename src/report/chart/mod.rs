@@ -151,8 +151,7 @@ fn chart<'a>(series: &'a Series, axis: &Axis<'_>) -> Option<Chart<'a>> {
     let value = |value: f64| figure(value) + unit;
     let (bottom, top, summary) = match scale {
         Scale::Course => {
-            let (first, last) = (series.points.first()?.mean, series.points.last()?.mean);
-            (lowest, highest, format!("{} to {}", value(first), value(last)))
+            (lowest, highest, format!("max {}, last {}", value(highest), value(series.points.last()?.mean)))
         }
         Scale::Percent => (0.0, highest.max(100.0), format!("max {}", value(highest))),
         Scale::Count | Scale::Rare => (0.0, highest.max(1.0), format!("max {}", value(highest))),

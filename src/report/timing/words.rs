@@ -31,7 +31,9 @@ impl Report {
             let last = timing.last_load.as_ref().map(Load::in_words);
             last.map(|load| format!("{load}{scope}, in the last statistics before the failure")).unwrap_or_default()
         } else {
-            let peak = timing.peak_load.as_ref().map(|load| format!("peaked at {}{scope}", load.in_words()));
+            // One scrape of /metrics has no peak.
+            let lead = if self.series.iter().any(|series| series.points.len() > 1) { "peaked at " } else { "" };
+            let peak = timing.peak_load.as_ref().map(|load| format!("{lead}{}{scope}", load.in_words()));
             let has_served = matches!(self.outcome, Outcome::Ok | Outcome::Degraded);
             peak.into_iter().chain(self.capacity.as_ref().filter(|_| has_served).map(Capacity::in_words)).join("; ")
         };
