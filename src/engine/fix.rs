@@ -1,6 +1,8 @@
 //! Computes a rule's fixes, drops those that this deployment cannot use or already has, and writes the
 //! rest in its launcher's terms.
 
+mod turn_off;
+
 use std::sync::Arc;
 
 use crate::{
@@ -90,6 +92,9 @@ fn compute_all<'r>(
     }
     for fix in parts() {
         scope.require(&fix.when, &fix.unless)?;
+    }
+    if let Some(features) = parts().find_map(|fix| fix.turn_off.as_ref()) {
+        return turn_off::fixes(features, written, scope);
     }
     if let Some(failure) = parts().find_map(|fix| fix.solve) {
         if Translator::of(scope).is_some() {

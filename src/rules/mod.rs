@@ -17,6 +17,7 @@ use std::{
 };
 
 pub use file::*;
+use itertools::Itertools;
 use matcher::Matcher;
 pub use matcher::{Groups, Match, Matches, Owner, PatternScope};
 pub use metrics::{MISSING, MetricReader, MetricSet, Reading, Values, number};
@@ -44,6 +45,8 @@ pub(crate) struct RuleSet {
     pub prefer: FxHashMap<String, Vec<String>>,
     pub lasting: Vec<String>,
     pub matcher: Matcher,
+    /// Those of each file, still packed.
+    features: Vec<Lazy<Vec<Feature>>>,
     source_files: Vec<SourceFile>,
     typos: Vec<RuleError>,
     /// The first error of each script that has failed, by the script's address.
@@ -94,7 +97,8 @@ impl RuleSet {
         let mut index_of = FxHashMap::default();
         let (mut remedies, mut values, mut prefer) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (mut facts, mut markers, mut phases, mut counters) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut lasting, mut source_files, mut metrics) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut lasting, mut source_files, mut metrics, mut features) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let base_files = base.len();
         for (index, file) in base.into_iter().chain(of_user).enumerate() {
             let is_users = index >= base_files;
@@ -120,6 +124,7 @@ impl RuleSet {
             markers.extend(file.markers);
             phases.extend(file.phases);
             metrics.extend(file.metrics.into_iter().map(|metric| metric.value));
+            features.push(file.features);
             source_files.push(file.source_file);
         }
 
@@ -165,6 +170,7 @@ impl RuleSet {
             prefer,
             lasting,
             matcher,
+            features,
             source_files,
             typos: Vec::new(),
             failed_scripts: Mutex::default(),
@@ -176,7 +182,9 @@ impl RuleSet {
         let rules = self.rules.iter().map(|rule| (rule.file, &rule.id, rule.fields()));
         let remedies = self.remedies.iter().map(|(id, remedy)| (remedy.file, id, remedy.fields()));
         let values = self.values.values().map(|value| (value.file, &value.name, value.fields()));
-        rules.chain(remedies).chain(values).flat_map(move |(file, owner, fields)| {
+        let features = self.features.iter().enumerate();
+        let features = features.flat_map(|(file, own)| own.iter().map(move |one| (file, &one.id, one.fields())));
+        rules.chain(remedies).chain(values).chain(features).flat_map(move |(file, owner, fields)| {
             fields.into_iter().map(move |field| (&self.source_files[file], owner.as_str(), field))
         })
     }
@@ -203,6 +211,12 @@ impl RuleSet {
     /// How often each counter's text is in `text`.
     pub fn count(&self, text: &[u8]) -> impl Iterator<Item = u64> {
         self.counters.iter().map(move |counter| memchr::memmem::find_iter(text, &counter.text).count() as u64)
+    }
+
+    /// The features in file order, less those that a later file replaces.
+    pub fn features(&self) -> impl Iterator<Item = &Feature> {
+        let all = self.features.iter().flat_map(|own| own.iter());
+        all.rev().unique_by(|feature| &feature.id).collect_vec().into_iter().rev()
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {

@@ -71,6 +71,21 @@ fn every_setting_that_a_rule_file_names_is_in_the_table() {
 }
 
 #[test]
+fn every_feature_names_only_settings_that_exist_and_can_be_turned_off() {
+    let catalogue = Catalogue::builtin();
+    let mut problems = BTreeSet::new();
+    for feature in catalogue.0.features() {
+        let changed = feature.fixes.iter().flat_map(|fix| fix.set.iter().map(|(name, _)| name).chain(fix.unset.iter()));
+        let names = changed.map(|name| &name.0.text).chain(&feature.settings);
+        let unknown = names.filter(|name| looks_like_vllms(name) && !is_vllm_setting(name));
+        problems.extend(unknown.map(|name| format!("{}: {name}", feature.id)));
+        problems.extend(feature.fixes.is_empty().then(|| format!("{}: has no fix", feature.id)));
+    }
+    assert!(catalogue.0.features().next().is_some());
+    assert_none(problems);
+}
+
+#[test]
 fn the_settings_table_names_only_kinds_that_exist() {
     let rows = include_str!("../../../rules/tables/settings.txt").lines().filter_map(|row| row.split_once(" affects "));
     let kinds: BTreeSet<_> = rows.flat_map(|(_, rest)| rest.split(' ').skip(1)).collect();

@@ -2,6 +2,7 @@
 
 mod deployment;
 mod evaluate;
+mod features;
 mod flags;
 mod guarded;
 mod in_force;

@@ -351,6 +351,7 @@ impl Scope {
             "package_of_module" => Value::from_object(super::packages::PackageOfModule),
             "doing" => self.phase()?.doing.as_str().into(),
             "phase_from_frames" => self.phase_in_frames().is_some().into(),
+            "features" => Value::from_object(super::features::Features::of(self)),
             "was_ready" => run.is_some_and(|run| run.is_running).into(),
             "health_checks_fail" => run.is_some_and(|run| run.failed_checks >= FAILED_HEALTH_CHECKS).into(),
             "is_starting" => run.is_some_and(Run::is_starting).into(),

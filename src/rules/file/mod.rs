@@ -2,6 +2,7 @@
 //! else of the crate.
 
 pub mod code;
+mod feature;
 #[cfg(test)]
 mod json_schema;
 mod kind;
@@ -17,8 +18,9 @@ pub mod validate;
 use std::{fmt, fs, path::Path};
 
 pub use code::{Expression, Script, Template, TypedScript};
+pub use feature::{Feature, Risk};
 pub use kind::{Band, Kind, Priority, RuleRole};
-use lazy::Lazy;
+pub use lazy::Lazy;
 pub use located::{List, Located, Pairs};
 pub use metric::{MOST_SERIES, Metric};
 pub use names::user_variable;

@@ -8,7 +8,7 @@ pub const VARIABLES: &str = "message detail exception frame code user_frame leve
     ranks_seen message_settings machine root_cause \
     calling package_of_module \
     oom_stage training went_on lines_after at_end near_end in_thread verbatim doubt health_checks_fail phase doing phase_from_frames \
-    was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
+    features was_ready is_starting series silent_restarts stack version model shape gpu gpu_count gpu_gib card memory frontend platform \
     nim_generation launch image engines launch_settings launch_flaws launch_chart launch_group_gpus launch_is_whole \
     launch_is_wrapped launch_memory earlier_engines published_ports newest_version engine_stack engine_name \
     engine_version launch_is_newer guard this_fix timing range dict namespace";

@@ -5,8 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Expression, Kind, List, Located, Metric, Pairs, Pattern, Priority, RuleError, RuleRole, Script, SourceFile,
-    Template, TypedScript, lazy::Lazy, user_variable,
+    Expression, Feature, Kind, List, Located, Metric, Pairs, Pattern, Priority, RuleError, RuleRole, Script,
+    SourceFile, Template, TypedScript, lazy::Lazy, user_variable,
 };
 
 /// A file of vdiag rules.
@@ -37,6 +37,8 @@ pub struct RuleFile {
     pub counters: Vec<Located<Counter>>,
     #[serde(default, rename = "metric")]
     pub metrics: Vec<Located<Metric>>,
+    #[serde(default, rename = "feature")]
+    pub features: Lazy<Vec<Feature>>,
     /// For a fact, its values in order of precedence.
     #[serde(default)]
     pub prefer: BTreeMap<String, Vec<String>>,
@@ -189,6 +191,8 @@ pub struct FixSpec {
     pub solve: Option<Failure>,
     /// A step that is not checked. It is shown only if no earlier `solve` of the rule gave a fix.
     pub fallback: bool,
+    /// An expression that gives items of `features`. Each becomes a fix that turns that feature off.
+    pub turn_off: Option<Expression>,
     /// Settings, each with an expression for its new value.
     pub set: Pairs<Template, Expression>,
     /// Settings to remove.
@@ -469,6 +473,7 @@ impl FixSpec {
             under("set", self.set.iter().map(|(_, value)| value)),
             under("unset", &*self.unset),
             under("changes", &self.changes),
+            under("turn_off", &self.turn_off),
             under("install", self.install.iter().flat_map(|(name, version)| [name, version])),
             under("command", &self.command),
             under("summary", &*self.summary),

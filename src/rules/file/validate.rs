@@ -56,6 +56,11 @@ pub fn check(built_in: &[RuleFile], added: &[RuleFile]) -> Mistakes {
             checker.fix(remedy);
             checker.scripts(remedy.fields(), &any_group);
         }
+        for feature in file.features.iter() {
+            checker.owner = &feature.id;
+            feature.fixes.iter().for_each(|fix| checker.fix(fix));
+            checker.scripts(feature.fields(), &any_group);
+        }
         for value in &file.values {
             checker.owner = &value.name;
             checker.scripts(value.fields(), &any_group);
