@@ -77,7 +77,8 @@ fn every_feature_names_only_settings_that_exist_and_can_be_turned_off() {
     for feature in catalogue.0.features() {
         let changed = feature.fixes.iter().flat_map(|fix| fix.set.iter().map(|(name, _)| name).chain(fix.unset.iter()));
         let names = changed.map(|name| &name.0.text).chain(&feature.settings);
-        let unknown = names.filter(|name| looks_like_vllms(name) && !is_vllm_setting(name));
+        let stack = feature.id.split('/').next().and_then(crate::deploy::Stack::by_id).unwrap_or(&VLLM);
+        let unknown = names.filter(|name| looks_like_vllms(name) && !stack.settings.lists(name));
         problems.extend(unknown.map(|name| format!("{}: {name}", feature.id)));
         problems.extend(feature.fixes.is_empty().then(|| format!("{}: has no fix", feature.id)));
     }
