@@ -180,7 +180,8 @@ impl Candidate {
 
     /// A bare sentence is an error if it objects to a setting that can be changed, or reports a failure of a known kind.
     fn by_words(&self, inputs: &Inputs<'_>, log: &Log) -> Option<Judgement> {
-        let message = self.readings().into_iter().next()?;
+        // A rule that knows the line has already declined to call it an error.
+        let message = self.readings().into_iter().next().filter(|_| self.group.hits.is_empty())?;
         let judgement = self.judged(inputs, log, &message, Vec::new());
         let root = judgement.report.root()?;
         let has_change = root.fixes.first().is_some_and(|fix| !fix.changes.is_empty());
