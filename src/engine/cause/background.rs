@@ -9,6 +9,7 @@ use crate::{
         ErrorGroup, Log, Ordinal, ProcessInfo, Run,
         passages::{LINES_AFTER, LINES_BEFORE, RawLine},
     },
+    launch::Launch,
     logs::{input::to_text, parse::prefix_of},
     report::{Background, Passage},
 };
@@ -38,7 +39,7 @@ pub fn of(verdict: &RunVerdict<'_>) -> Option<Background> {
         Some(error) => passage(log, error.first, &with_traceback(error, &verdict.run)),
         None => passage(log, verdict.run.end, &[]),
     };
-    let launch = launch.filter(|launch| launch.is_given || launch.is_editable).map(|launch| launch.masked_text());
+    let launch = launch.filter(|launch| launch.is_given || launch.is_editable).map(Launch::masked_text);
     Some(Background { facts: FACTS.into_iter().filter_map(fact).collect(), launch, passage })
 }
 

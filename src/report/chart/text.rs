@@ -70,7 +70,7 @@ fn panel(page: &mut Page, panel: &Panel<'_>) {
                 *free = digit;
             }
         }
-        page.line(format!("{margin}{}", page.strong(String::from_iter(row).trim_end(), Color::Red)));
+        page.line(format!("{margin}{}", page.strong(row.iter().collect::<String>().trim_end(), Color::Red)));
     }
     let [first, last] = &panel.ends;
     match cells.checked_sub(display_width(first) + display_width(last)).filter(|&room| room > 0) {
