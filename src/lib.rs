@@ -13,6 +13,7 @@ mod launch;
 mod logs;
 mod report;
 mod rules;
+mod simd;
 
 pub use engine::incident::{Incident, ReadError};
 pub use engine::load::Catalogue;

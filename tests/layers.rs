@@ -65,7 +65,7 @@ fn no_import_goes_up_a_layer() {
             for name in [imported(body, "crate", depth), imported(tests, "crate", depth + 1)].concat() {
                 // The library's exports come from every layer, so only the top two may use them.
                 let is_export = name.starts_with(char::is_uppercase) && matches!(layer, "engine" | "cli");
-                if name != layer && !allowed.contains(&name.as_str()) && !is_export {
+                if name != layer && name != "simd" && !allowed.contains(&name.as_str()) && !is_export {
                     wrong.push(format!("{} imports {name}", path.display()));
                 }
             }

@@ -210,7 +210,7 @@ impl RuleSet {
 
     /// How often each counter's text is in `text`.
     pub fn count(&self, text: &[u8]) -> impl Iterator<Item = u64> {
-        self.counters.iter().map(move |counter| memchr::memmem::find_iter(text, &counter.text).count() as u64)
+        self.counters.iter().map(move |counter| crate::simd::count(counter.text.as_bytes(), text) as u64)
     }
 
     /// The features in file order, less those that a later file replaces.

@@ -1,54 +1,96 @@
 //! A compiled pattern. Patterns match bytes, and classes such as `\w` are ASCII only.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 use compact_str::CompactString;
 use regex_automata::{
-    Input, PatternID, meta,
-    util::{captures::Captures, syntax},
+    Input, MatchKind, PatternID,
+    nfa::thompson::{
+        self,
+        backtrack::{self, BoundedBacktracker},
+        pikevm::PikeVM,
+    },
+    util::{prefilter::Prefilter, primitives::NonMaxUsize, syntax},
 };
+use smallvec::SmallVec;
 
+const LARGEST_NFA: usize = 10 << 20;
+
+thread_local! {
+    /// One for all patterns: a cache for each of hundreds, on each thread, would double a scan's memory.
+    static CACHE: RefCell<Option<backtrack::Cache>> = const { RefCell::new(None) };
+}
+
+/// A line that gets here nearly always matches and its groups are needed, so a DFA would only cost memory.
 #[derive(Debug)]
-pub struct Search(meta::Regex);
+pub struct Search {
+    backtracker: BoundedBacktracker,
+    /// For texts that are too long for the backtracker.
+    pike: PikeVM,
+    prefix: Option<Prefilter>,
+}
+
+/// The start and end of each group of a match.
+struct Slots(SmallVec<[Option<NonMaxUsize>; 16]>);
+
+impl Slots {
+    fn groups(&self) -> impl Iterator<Item = Option<Range<usize>>> {
+        self.0.chunks(2).map(|ends| Some(ends[0]?.get()..ends[1]?.get()))
+    }
+
+    fn whole(&self) -> Range<usize> {
+        self.groups().next().flatten().unwrap_or_default()
+    }
+
+    fn first_group(&self, text: &[u8]) -> CompactString {
+        CompactString::from_utf8_lossy(&text[self.groups().skip(1).flatten().next().unwrap_or_else(|| self.whole())])
+    }
+}
 
 impl Search {
     /// None if `source` is not a valid pattern, or is too large to compile.
     pub fn new(source: &str) -> Option<Self> {
-        // A line that gets here nearly always matches and its groups are needed, so a DFA would only cost memory.
-        let config = meta::Config::new().utf8_empty(false).dfa(false).hybrid(false).onepass(false);
-        let syntax = syntax::Config::new().unicode(false).utf8(false);
-        meta::Builder::new().configure(config).syntax(syntax).build(source).ok().map(Self)
+        let hir = syntax::parse_with(source, &syntax::Config::new().unicode(false).utf8(false)).ok()?;
+        let config = thompson::Config::new().utf8(false).nfa_size_limit(Some(LARGEST_NFA));
+        let nfa = thompson::Compiler::new().configure(config).build_from_hir(&hir).ok()?;
+        let prefix = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &hir);
+        let config = backtrack::Config::new().prefilter(prefix.clone());
+        let backtracker = BoundedBacktracker::builder().configure(config).build_from_nfa(nfa.clone()).ok()?;
+        let pike = PikeVM::builder().configure(PikeVM::config().prefilter(prefix.clone())).build_from_nfa(nfa).ok()?;
+        Some(Self { backtracker, pike, prefix })
     }
 
     /// The length of the first match, and the name and place of each named group that took part in it.
     pub fn find<'a>(&'a self, text: &[u8]) -> Option<(usize, impl Iterator<Item = (&'a str, Range<usize>)> + use<'a>)> {
-        let captures = self.captures(text);
-        let length = captures.get_match()?.len();
-        let names = self.0.group_info().pattern_names(PatternID::ZERO).enumerate();
-        Some((length, names.filter_map(move |(index, name)| Some((name?, captures.get_group(index)?.range())))))
+        let slots = self.slots(text, 0)?;
+        let names = self.pike.get_nfa().group_info().pattern_names(PatternID::ZERO).enumerate();
+        Some((slots.whole().len(), names.filter_map(move |(index, name)| Some((name?, slots.groups().nth(index)??)))))
     }
 
     /// The first group that took part in the first match, or else the whole match.
     pub fn first_group(&self, text: &[u8]) -> Option<CompactString> {
-        first_group(&self.captures(text), text)
+        Some(self.slots(text, 0)?.first_group(text))
     }
 
     /// As [`Self::first_group`], for every match.
     pub fn first_groups(&self, text: &[u8]) -> impl Iterator<Item = CompactString> {
-        self.0.captures_iter(text).filter_map(|captures| first_group(&captures, text))
+        let next = |last: &Slots| self.slots(text, last.whole().end + usize::from(last.whole().is_empty()));
+        std::iter::successors(self.slots(text, 0), next).map(|slots| slots.first_group(text))
     }
 
-    fn captures(&self, text: &[u8]) -> Captures {
-        let mut captures = self.0.create_captures();
-        // A cache kept for each of hundreds of patterns, on each thread, would double a scan's memory.
-        self.0.search_captures_with(&mut self.0.create_cache(), &Input::new(text), &mut captures);
-        captures
+    fn slots(&self, text: &[u8], from: usize) -> Option<Slots> {
+        let rest = (from <= text.len()).then_some(from..text.len())?;
+        let start = self.prefix.as_ref().map_or(Some(from), |prefix| Some(prefix.find(text, rest.into())?.start))?;
+        let input = Input::new(text).range(start..);
+        let mut slots = SmallVec::from_elem(None, self.pike.get_nfa().group_info().slot_len());
+        let found = CACHE.with_borrow_mut(|cache| {
+            let cache = cache.get_or_insert_with(|| self.backtracker.create_cache());
+            cache.reset(&self.backtracker);
+            self.backtracker.try_search_slots(cache, &input, &mut slots)
+        });
+        let found = found.unwrap_or_else(|_| self.pike.search_slots(&mut self.pike.create_cache(), &input, &mut slots));
+        found.map(|_| Slots(slots))
     }
-}
-
-fn first_group(captures: &Captures, text: &[u8]) -> Option<CompactString> {
-    let span = captures.iter().skip(1).flatten().next().or_else(|| captures.get_group(0))?;
-    Some(CompactString::from_utf8_lossy(&text[span]))
 }
 
 #[cfg(test)]
@@ -61,6 +103,12 @@ mod tests {
         let (length, groups) = search.find(b"the disk /data is full").unwrap();
         assert_eq!((length, groups.collect::<Vec<_>>()), (13, vec![("path", 9..14)]));
         assert_eq!(search.first_groups(b"80 in use, /a is full").collect::<Vec<_>>(), ["80", "/a"]);
+    }
+
+    #[test]
+    fn a_text_too_long_for_the_backtracker_is_searched() {
+        let text = "x".repeat(1 << 20) + " 80 in use";
+        assert_eq!(Search::new(r"\b(\d+) in use").unwrap().first_group(text.as_bytes()).unwrap(), "80");
     }
 
     #[test]

@@ -3,6 +3,8 @@
 //! Layers are cut into groups of one size. A block holds some tokens, or one recurrent state, for each layer
 //! of one group.
 
+use itertools::Itertools;
+
 use super::resolved::Resolved;
 use crate::deploy::{
     Bytes, Model,
@@ -36,14 +38,20 @@ struct LayerGroups {
     block_tokens: u64,
 }
 
+/// The part of a layout that does not depend on the requests.
+pub struct Blocks {
+    groups: Vec<LayerGroups>,
+    size: Bytes,
+}
+
 pub struct CacheLayout<'a> {
     run: &'a Resolved<'a>,
-    groups: Vec<LayerGroups>,
+    groups: &'a [LayerGroups],
     pub block: Bytes,
 }
 
-impl<'a> CacheLayout<'a> {
-    pub fn new(model: &Model, run: &'a Resolved<'a>) -> Self {
+impl Blocks {
+    fn new(model: &Model, run: &Resolved) -> Self {
         let kinds = kinds(model, run);
         let is_attention = |kind: &&LayerKind| kind.retention != Retention::State;
         let largest =
@@ -57,7 +65,7 @@ impl<'a> CacheLayout<'a> {
         if kinds.iter().all(|kind| kind.retention == kinds[0].retention) {
             let groups = vec![LayerGroups { retention: kinds[0].retention, count: 1, block_tokens }];
             let token: Bytes = kinds.iter().map(|kind| kind.size * kind.layers as f64).sum();
-            return Self { run, groups, block: token * block_tokens as f64 };
+            return Self { groups, size: token * block_tokens as f64 };
         }
         let size = group_size(&kinds, run);
         let groups = kinds.iter().map(|kind| LayerGroups {
@@ -66,7 +74,14 @@ impl<'a> CacheLayout<'a> {
             // A layer with smaller tokens has more of them in a block.
             block_tokens: block_tokens * ((token / kind.size) as u64).max(1),
         });
-        Self { run, groups: groups.collect(), block: token * (block_tokens * size) as f64 }
+        Self { groups: groups.collect(), size: token * (block_tokens * size) as f64 }
+    }
+}
+
+impl<'a> CacheLayout<'a> {
+    pub fn new(model: &Model, run: &'a Resolved<'a>) -> Self {
+        let Blocks { groups, size } = run.blocks.get_or_init(|| Blocks::new(model, run));
+        Self { run, groups, block: *size }
     }
 
     pub fn blocks_in(&self, size: Bytes) -> u64 {
@@ -122,23 +137,28 @@ fn kinds(model: &Model, run: &Resolved) -> Vec<LayerKind> {
     let drafts = if run.settings.loads_draft_layers { model.draft_layers as usize } else { 0 };
     let last_attention = model.layers.iter().rev().find_map(|layer| layer.attention);
     let draft = Layer { attention: last_attention, ..Layer::default() };
-    let layers = || model.layers.iter().chain(std::iter::repeat_n(&draft, drafts.min(model.layers.len())));
-    let mut caches: Vec<_> = layers().filter_map(|layer| attention_cache(layer.attention?, run)).collect();
+    let layers = model.layers.iter().chain(std::iter::repeat_n(&draft, drafts.min(model.layers.len())));
+    // Most layers are alike, and the solver asks hundreds of times.
+    let alike: Vec<_> =
+        layers.dedup_by_with_count(|a, b| a.attention == b.attention && a.recurrence == b.recurrence).collect();
+    let attention = |&(count, layer): &(usize, &Layer)| Some((attention_cache(layer.attention?, run)?, count));
+    let mut caches: Vec<_> = alike.iter().filter_map(attention).collect();
     // Without the hybrid manager, a model with mixed layers keeps every token in all of them.
     let has_manager = run.is_from(9, 1) && !run.is_v0() && !run.settings.disables_hybrid_cache;
-    let is_mixed = caches.iter().any(|cache| cache.0 == Retention::AllTokens);
+    let is_mixed = caches.iter().any(|((retention, _), _)| *retention == Retention::AllTokens);
     if !has_manager && (is_mixed || !run.is_from(9, 1)) {
-        for cache in &mut caches {
-            cache.0 = Retention::AllTokens;
+        for ((retention, _), _) in &mut caches {
+            *retention = Retention::AllTokens;
         }
     }
-    caches.extend(layers().filter_map(|layer| Some((Retention::State, state_size(layer, model, run)?))));
+    let state = |&(count, layer): &(usize, &Layer)| Some(((Retention::State, state_size(layer, model, run)?), count));
+    caches.extend(alike.iter().filter_map(state));
 
     let mut kinds: Vec<LayerKind> = Vec::new();
-    for (retention, size) in caches {
+    for ((retention, size), count) in caches {
         match kinds.iter_mut().find(|kind| kind.retention == retention && kind.size == size) {
-            Some(kind) => kind.layers += 1,
-            None => kinds.push(LayerKind { retention, size, layers: 1 }),
+            Some(kind) => kind.layers += count as u64,
+            None => kinds.push(LayerKind { retention, size, layers: count as u64 }),
         }
     }
     for kind in &mut kinds {

@@ -3,7 +3,7 @@
 
 use std::cell::OnceCell;
 
-use super::{EngineSettings, Figure, Hardware, MaxModelLen, Scenario};
+use super::{EngineSettings, Figure, Hardware, MaxModelLen, Scenario, cache::Blocks};
 use crate::deploy::{Bytes, Model, Version};
 
 /// V0 turns chunked prefill on by itself above this context.
@@ -29,6 +29,8 @@ pub struct Resolved<'a> {
     pub total: Option<Figure>,
     /// Kept by `weights::on_gpu`, which sums every tensor and which the solver needs hundreds of times.
     pub(super) weights: OnceCell<Bytes>,
+    /// Kept by `CacheLayout::new`, for the same reason.
+    pub(super) blocks: OnceCell<Blocks>,
 }
 
 impl<'a> Resolved<'a> {
@@ -44,6 +46,7 @@ impl<'a> Resolved<'a> {
             settings,
             total,
             weights: OnceCell::new(),
+            blocks: OnceCell::new(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! How many bits each weight takes, from a `quantization_config`, a flag or a model's name.
 
-use std::collections::HashSet;
+use std::{cell::LazyCell, collections::HashSet};
 
 use regex::Regex;
 use serde_json::Value;
@@ -163,9 +163,10 @@ impl Quantization {
             Component::Head => self.covers_head,
             _ => return None,
         };
-        let names = spellings(name);
+        let names = LazyCell::new(|| spellings(name));
         let targeted = self.targeted.iter().find(|(list, _)| list.has(&names)).map(|group| group.1);
-        targeted.or((is_covered && self.covers_all).then_some(self.precision)).filter(|_| !self.ignored.has(&names))
+        let is_ignored = || !self.ignored.is_empty() && self.ignored.has(&names);
+        targeted.or((is_covered && self.covers_all).then_some(self.precision)).filter(|_| !is_ignored())
     }
 }
 
@@ -224,6 +225,10 @@ impl ModuleList {
             list.patterns.extend(Regex::new(&pattern));
         }
         list
+    }
+
+    fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.patterns.is_empty()
     }
 
     /// A plain entry stands for any run of whole parts of a name, so `gate` is not `gate_proj`.

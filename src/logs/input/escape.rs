@@ -13,7 +13,7 @@ const NO_BREAK_SPACE_END: u8 = NO_BREAK_SPACE.as_bytes()[1];
 pub fn clean(line: &[u8]) -> Cow<'_, [u8]> {
     let mut text = Cow::Borrowed(line);
     if memchr::memchr(ESC, line).is_some() {
-        let mut stripped = Vec::new();
+        let mut stripped = Vec::with_capacity(line.len());
         strip(line, &mut stripped);
         text = Cow::Owned(stripped);
     }

@@ -2,7 +2,6 @@
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memmem, memrchr};
 use rustc_hash::FxHashMap;
 
@@ -11,7 +10,10 @@ use super::{
     prefix::peel,
     python::{self, Shape},
 };
-use crate::logs::input::{Block, to_text};
+use crate::{
+    logs::input::{Block, to_text},
+    simd::Teddy,
+};
 
 const OMITTED: &[u8] = b"[omitted]";
 /// No log driver splits a line that is shorter than this.
@@ -47,7 +49,7 @@ const RECORDS: &[(&str, &[&str])] = &[
 
 /// Keys, alone or as a name's last word, whose quoted value is a prompt or a response in any script's or gateway's
 /// line. Each may start with a capital, so it is given as the letter that may come first, and the text to search
-/// for. That has four bytes or more, since one shorter text would halve the search's speed.
+/// for.
 const KEYS: [(Option<u8>, &str); 11] = [
     (Some(b'p'), "rompt"),
     (Some(b'c'), "ontent"),
@@ -66,9 +68,9 @@ const KEYS: [(Option<u8>, &str); 11] = [
 const LABELS: [&str; 2] = ["prompt:", "generated text:"];
 const ERROR_KEYS: [&str; 4] = ["error", "object", "detail", "message\""];
 
-static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+static OPENINGS: LazyLock<Teddy> = LazyLock::new(|| {
     let openings = RECORDS.iter().map(|(opening, _)| opening).chain(KEYS.iter().map(|(_, rest)| rest));
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(openings).expect("a few short literals")
+    Teddy::new(openings.map(|opening| opening.as_bytes()))
 });
 
 /// Filters the blocks of any number of sources and containers.
@@ -114,15 +116,8 @@ impl StreamFilter {
                 }
                 line.clone()
             } else {
-                let Some(found) = FINDER.find(&text[at..]) else { break };
-                let (opening, from) = (at + found.start(), at + found.end());
-                let record = RECORDS.get(found.pattern().as_usize());
-                let key = found.pattern().as_usize().checked_sub(RECORDS.len()).map(|index| KEYS[index].0);
-                let value = key.and_then(|initial| value_of_key(text, initial, opening..from));
-                let Some(from) = value.or(record.map(|_| from)) else {
-                    at = from;
-                    continue;
-                };
+                let Some((index, Range { start: opening, end: from })) = next_opening(text, at) else { break };
+                let record = RECORDS.get(index);
                 if opening >= line.end {
                     line = memrchr(b'\n', &text[..opening]).map_or(0, |newline| newline + 1)..line_end(from);
                 }
@@ -151,6 +146,20 @@ impl StreamFilter {
         kept.extend_from_slice(&text[copied..]);
         Cow::Owned(kept)
     }
+}
+
+/// The index and place of the next record's opening, or of the next key and what leads to its value.
+fn next_opening(text: &[u8], from: usize) -> Option<(usize, Range<usize>)> {
+    let mut end = None;
+    let (index, start) = OPENINGS.find(&text[from..], &mut |index, start| {
+        let start = from + start;
+        end = match index.checked_sub(RECORDS.len()).map(|key| KEYS[key]) {
+            Some((initial, rest)) => value_of_key(text, initial, start..start + rest.len()),
+            None => Some(start + RECORDS[index].0.len()),
+        };
+        end.is_some()
+    })?;
+    Some((index, from + start..end?))
 }
 
 fn is_record(signs: &[&str], rest: &[u8]) -> bool {

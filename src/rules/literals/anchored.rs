@@ -1,22 +1,17 @@
-//! Finds short literals with aho-corasick's SIMD search, which slows with every pattern that it is given.
+//! Finds short literals with a SIMD search, which slows with every pattern that it is given.
 //! So it is given only a 4-byte anchor from each literal, and literals share an anchor where they can.
 
-use aho_corasick::{AhoCorasick, MatchKind, packed};
-
 use super::{LiteralStore, Piece};
-use crate::rules::{ANCHOR, Literal};
+use crate::{
+    rules::{ANCHOR, Literal},
+    simd::Teddy,
+};
 
 #[derive(Debug)]
 pub struct Anchored {
     /// For each anchor, the literals that hold it.
     pieces: Vec<Vec<Piece>>,
-    searcher: Option<Searcher>,
-}
-
-#[derive(Debug)]
-enum Searcher {
-    Packed(packed::Searcher),
-    Automaton(AhoCorasick),
+    anchors: Teddy,
 }
 
 impl Anchored {
@@ -24,7 +19,7 @@ impl Anchored {
         let mut short = literals.to_vec();
         short.sort_by_key(|(_, literal)| literal.text.len());
         let (mut anchors, mut pieces): (Vec<&[u8]>, Vec<Vec<Piece>>) = Default::default();
-        // Shortest first, so no anchor is the start of another and at most one matches at any place.
+        // Shortest first, so that longer literals can share their anchors.
         for (id, Literal { text, piece_start, .. }) in short {
             let shared = anchors.iter().enumerate().find_map(|(index, anchor)| {
                 Some((index, text.windows(anchor.len()).position(|span| span == *anchor)?))
@@ -36,11 +31,7 @@ impl Anchored {
             });
             pieces[index].push(Piece { literal: id as u32, offset: offset as u32 });
         }
-        let packed = || packed::Config::new().heuristic_pattern_limits(false).builder().extend(&anchors).build();
-        let automaton = || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&anchors).ok();
-        let best = || packed().map(Searcher::Packed).or_else(|| automaton().map(Searcher::Automaton));
-        let searcher = (!anchors.is_empty()).then(best).flatten();
-        Self { pieces, searcher }
+        Self { pieces, anchors: Teddy::new(anchors) }
     }
 
     /// Offers each literal found to `stop`, and gives the position at which that said yes.
@@ -49,17 +40,6 @@ impl Anchored {
             let mut found = self.pieces[anchor].iter().filter(|&&piece| literals.surrounds(piece, text, at));
             found.any(|piece| stop(piece.literal as usize))
         };
-        let mut from = 0;
-        loop {
-            let anchor = match self.searcher.as_ref()? {
-                Searcher::Packed(searcher) => searcher.find(&text[from..]),
-                Searcher::Automaton(searcher) => searcher.find(&text[from..]),
-            }?;
-            let at = from + anchor.start();
-            if confirm(anchor.pattern().as_usize(), at) {
-                return Some(at);
-            }
-            from = at + 1;
-        }
+        self.anchors.find(text, &mut confirm).map(|(_, at)| at)
     }
 }

@@ -93,7 +93,10 @@ impl CsvTable {
         let may_be_row = if is_first {
             text.contains(&delimiter) || delimiter == b',' && text.len() <= 16
         } else {
-            text.contains(&delimiter) && memchr::memchr3(b':', b'{', b'=', text).is_none()
+            let mut unquoted = text.array_windows().take_while(|[first, _]| *first != b'"');
+            text.contains(&delimiter)
+                && memchr::memchr3(b':', b'{', b'=', text).is_none()
+                && !unquoted.any(|pair| *pair == [delimiter, b' '])
         };
         if !may_be_row || text.len() > 16 << 10 || text.starts_with(b"{") {
             return None;
