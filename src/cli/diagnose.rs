@@ -1,4 +1,4 @@
-//! `vdiag [FILE...]`, `vdiag docker` and `vdiag pod`: diagnose one incident.
+//! `vdiag [FILE...]`, `vdiag docker`, `vdiag pod` and `vdiag slurm`: diagnose one incident.
 
 use std::{
     fs::File,
@@ -11,7 +11,7 @@ use anyhow::{Context, ensure};
 use super::{
     finish::finish,
     follow,
-    gather::{DockerArgs, PodArgs},
+    gather::{DockerArgs, PodArgs, SlurmArgs},
     options::{Options, Status, is_stdin, source_name},
     scan::group::{OrderedFile, reading_order},
 };
@@ -27,11 +27,15 @@ pub fn run(files: &[PathBuf], options: &Options) -> anyhow::Result<Status> {
 }
 
 pub fn docker(args: &DockerArgs, options: &Options) -> anyhow::Result<Status> {
-    run_gathered(&args.container, "docker logs -f CONTAINER 2>&1", options, |incident| args.gather(incident))
+    run_gathered(&args.container, "docker logs -f CONTAINER 2>&1", options, |incident| args.gather(incident).map(Some))
 }
 
 pub fn pod(args: &PodArgs, options: &Options) -> anyhow::Result<Status> {
-    run_gathered(args.target(), "kubectl logs -f POD", options, |incident| args.gather(incident))
+    run_gathered(args.target(), "kubectl logs -f POD", options, |incident| args.gather(incident).map(Some))
+}
+
+pub fn slurm(args: &SlurmArgs, options: &Options) -> anyhow::Result<Status> {
+    run_gathered(&format!("job {}", args.job), "tail -n +1 -f FILE", options, |incident| args.gather(incident))
 }
 
 /// `gather` fills the incident and returns the launch, which `--launch` overrides.
@@ -39,13 +43,12 @@ fn run_gathered(
     name: &str,
     live_command: &str,
     options: &Options,
-    gather: impl FnOnce(&mut Incident) -> anyhow::Result<String>,
+    gather: impl FnOnce(&mut Incident) -> anyhow::Result<Option<String>>,
 ) -> anyhow::Result<Status> {
     options.require_report_format()?;
     ensure!(!options.follow, "--follow reads standard input; try `{live_command} | vdiag --follow`");
     let mut incident = options.incident(name)?;
-    let launch = gather(&mut incident)?;
-    if options.launch.is_none() {
+    if let Some(launch) = gather(&mut incident)?.filter(|_| options.launch.is_none()) {
         incident.set_launch(&launch);
     }
     finish(incident, options)

@@ -22,6 +22,7 @@ mod logger;
 mod machine;
 mod model_files;
 mod options;
+mod rule_folders;
 mod rules;
 #[cfg(unix)]
 mod run;
@@ -40,6 +41,7 @@ Examples:
   vdiag job.out job.err --launch @job.sbatch   or from files, with the fix as an edit of the script
   vdiag docker llm                             or from a Docker container
   vdiag pod llm-0 -n serving                   or from a Kubernetes pod
+  vdiag slurm 48213                            or from a Slurm job
   vdiag check deploy.yaml --vllm 0.36.0        check a launch before you run it
   vdiag fit Qwen/Qwen3-32B --gpu 2xL40S        see whether a model fits, and with which flags
   vdiag run --fix -- vllm serve Qwen/Qwen3-8B  run it, and fix what stops it from starting
@@ -68,6 +70,8 @@ enum Command {
     Docker(gather::DockerArgs),
     /// Diagnose a Kubernetes pod from its logs, status, events and manifest
     Pod(gather::PodArgs),
+    /// Diagnose a Slurm job from its output files, state, limits and script
+    Slurm(gather::SlurmArgs),
     /// Run a command, and diagnose it if it fails or stalls; with --fix, correct it and start it again
     #[cfg(unix)]
     Run(run::Args),
@@ -110,7 +114,9 @@ enum Command {
 fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
     logger::install(options.debug);
     match command {
-        None | Some(Command::Docker(_) | Command::Pod(_)) => options.require_writable(options.launch_file())?,
+        None | Some(Command::Docker(_) | Command::Pod(_) | Command::Slurm(_)) => {
+            options.require_writable(options.launch_file())?
+        }
         Some(Command::Check(_)) => {}
         Some(_) => anyhow::ensure!(!options.write, "--write goes with the diagnosis of one incident, or with `check`"),
     }
@@ -134,6 +140,7 @@ fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
         Command::Run(args) => std::process::exit(run::run(&args, &options)?.into()),
         #[cfg(unix)]
         Command::Doctor(args) => doctor::run(&args, &options),
+        Command::Slurm(args) => diagnose::slurm(&args, &options),
         Command::Scan(args) => scan::scan(&args, &options),
         Command::Merge { files } => scan::merge(&files, &options),
         Command::Check(args) => check::run(&args, &options),

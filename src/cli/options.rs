@@ -34,7 +34,7 @@ pub struct Options {
     /// Apply the first fix to the file of --launch @FILE; with check, apply the fixes to the checked files
     #[arg(long, global = true)]
     pub write: bool,
-    /// A directory of custom rules. A rule with a built-in id replaces the built-in rule
+    /// A directory of custom rules, after those of `VDIAG_RULES` and ~/.config/vdiag/rules. A rule with a built-in id replaces the built-in rule
     #[arg(long, global = true, value_name = "DIR")]
     pub rules: Vec<PathBuf>,
     /// Use only the rules from --rules
@@ -89,8 +89,15 @@ pub enum Status {
 
 impl Options {
     pub fn catalogue(&self) -> anyhow::Result<Catalogue> {
-        let load = if self.no_builtin_rules { Catalogue::only_folders } else { Catalogue::with_folders };
-        Ok(load(&self.rules)?)
+        if self.no_builtin_rules {
+            return Ok(Catalogue::only_folders(&self.rules)?);
+        }
+        let mut folders = super::rule_folders::configured()?;
+        // A later folder's rule replaces an earlier one's, so a folder that is named twice keeps its last place.
+        folders
+            .retain(|folder| !self.rules.iter().any(|other| same_file::is_same_file(folder, other).unwrap_or(false)));
+        folders.extend(self.rules.iter().cloned());
+        Ok(Catalogue::with_folders(&folders)?)
     }
 
     /// The file of `--launch @FILE`.

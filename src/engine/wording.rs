@@ -36,6 +36,8 @@ pub fn titled(rule: &Rule, scope: &Arc<Scope>, shown_as: report::Role) -> Diagno
         count: 1,
         processes: 1,
         unrecognised: rule.on == Trigger::Error,
+        runbook: rule.runbook.clone(),
+        owner: rule.owner.clone(),
         ..Diagnosis::default()
     }
 }

@@ -75,7 +75,8 @@ impl<'a> Annotator<'a> {
 
     fn diagnosis(&mut self, level: AnnotationLevel, report: &Report, diagnosis: &Diagnosis) -> io::Result<()> {
         let title = shorten(&diagnosis.title.replace('`', ""), MAX_TITLE).into_owned();
-        let fix = diagnosis.fixes.first().map(fix_lines).unwrap_or_default();
+        let mut fix = diagnosis.fixes.first().map(fix_lines).unwrap_or_default();
+        fix.extend(diagnosis.contacts().map(|(label, text)| format!("{label}: {text}")));
         // In a launch, each evidence line is a separate finding.
         let findings = if report.is_of_launch() { diagnosis.evidence.len().max(1) } else { 1 };
         for evidence in (0..findings).map(|index| diagnosis.evidence.get(index)) {

@@ -218,6 +218,9 @@ impl TerminalWriter<'_> {
         if let Some(more) = diagnosis.fixes.len().checked_sub(shown).filter(|&more| more > 0) {
             self.page.line(self.page.dim(&format!("(-v shows {more} more)")));
         }
+        for (label, text) in diagnosis.contacts() {
+            self.page.labelled(&format!("{label}:"), Color::Blue, text);
+        }
         // A report's own correction comes at its end, and holds every fix.
         let first = diagnosis.fixes.first().filter(|_| self.report.correction.is_none());
         if let Some(Fix { correction: Some(correction), launch, .. }) = first {

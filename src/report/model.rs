@@ -194,6 +194,12 @@ pub struct Diagnosis {
     /// No rule knows this message; the diagnosis rests on its type and frames.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unrecognised: bool,
+    /// The address of the runbook that its rule names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runbook: Option<String>,
+    /// Who its rule says to ask.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 /// How a diagnosis relates to the failure.

@@ -148,6 +148,7 @@ impl Diagnosis {
     fn each_text(&mut self, visit: Visitor<'_>) {
         visit(&mut self.title, MAX_TITLE);
         visit_all(self.frames.iter_mut().chain(&mut self.last_seen).chain([&mut self.explanation]), visit);
+        visit_all(self.runbook.iter_mut().chain(&mut self.owner), visit);
         for evidence in &mut self.evidence {
             visit_all(evidence.container.iter_mut().chain(&mut evidence.process), visit);
             visit_all([&mut evidence.text, &mut evidence.source], visit);

@@ -89,6 +89,12 @@ pub fn short_model_name(model: &str) -> &str {
 }
 
 impl Diagnosis {
+    /// Its rule's runbook and owner, each with its label.
+    pub(crate) fn contacts(&self) -> impl Iterator<Item = (&str, &str)> {
+        let labelled = [("runbook", &self.runbook), ("owner", &self.owner)];
+        labelled.into_iter().filter_map(|(label, text)| Some((label, text.as_deref()?)))
+    }
+
     /// `Worker_TP7, and 7 other processes`; empty for a single line from an unnamed process.
     pub(crate) fn occurrences(&self) -> String {
         let first = self.evidence.first();

@@ -1,4 +1,4 @@
-//! Runs `docker` or `kubectl`, with no shell and with a time limit.
+//! Runs a platform's own command, such as `docker`, with no shell and with a time limit.
 
 use std::{
     io::{self, ErrorKind, Read},
@@ -23,7 +23,7 @@ const TAIL_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Timeout {
-    /// Give up when docker or kubectl prints nothing for this long
+    /// Give up when the platform's command prints nothing for this long
     #[arg(long = "timeout", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     pub seconds: u32,
 }

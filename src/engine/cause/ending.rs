@@ -105,13 +105,17 @@ impl<'k> RunVerdict<'k> {
         let last = self.log.last_lines().next().map(|line| observe::meaning_of(rule_set, &line));
         let is_at_work = matches!(last, Some(LineMeaning::Progress | LineMeaning::Answering));
         let phase = scope.phase().filter(|phase| phase.running && is_at_work);
-        match (phase, self.context.deployment.facts.get("container_state")) {
-            _ if run.final_shutdown().is_some() => format!("it was asked to stop{}", joined(" after")),
+        let facts = &self.context.deployment.facts;
+        let unit = if facts.get("job_state").is_some() { "job" } else { "container" };
+        match (phase, facts.get("container_state")) {
+            _ if run.final_shutdown().is_some() || facts.get("job_state") == Some("CANCELLED") => {
+                format!("it was asked to stop{}", joined(" after"))
+            }
             _ if run.has_finished() => "it ran to its end".to_owned(),
-            (_, Some("completed")) => format!("its container ended normally{}", joined(" after")),
+            (_, Some("completed")) => format!("its {unit} ended normally{}", joined(" after")),
             (Some(phase), _) if run.is_up() => format!("the log ends while {}{}", phase.doing, joined(", after")),
             _ if run.is_up() => format!("it came up{}", joined(" and took")),
-            _ => "its container is running".to_owned(),
+            _ => format!("its {unit} is running"),
         }
     }
 }

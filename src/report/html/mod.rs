@@ -89,6 +89,7 @@ fn diagnosis(report: &Report, diagnosis: &Diagnosis) -> serde_json::Value {
         "evidence": diagnosis.evidence,
         "paragraphs": diagnosis.explanation.split("\n\n").filter(|text| !text.is_empty()).collect_vec(),
         "fixes": diagnosis.fixes.iter().map(fix).collect_vec(),
+        "contacts": diagnosis.contacts().collect_vec(),
         "correction": corrected,
     })
 }

@@ -77,6 +77,7 @@ fn diagnosis(report: &Report, heading: &str, diagnosis: &Diagnosis, about: &[Str
     parts.extend(diagnosis.explanation.split("\n\n").map(prose));
     let labels = ["Fix"].into_iter().chain(std::iter::repeat("Or"));
     parts.extend(labels.zip(&diagnosis.fixes).map(|(label, one)| fix(label, one)));
+    parts.push(diagnosis.contacts().map(|(label, text)| format!("{label}: {}", code(text))).join(" · "));
     if let (Some(Fix { correction: Some(changes), launch, .. }), None) = (diagnosis.fixes.first(), &report.correction) {
         let title = format!("Your launch, with {}", changes.applied(diagnosis.fixes.len()));
         parts.extend(correction(&title, changes, launch.as_ref()));

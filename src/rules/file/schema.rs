@@ -106,6 +106,10 @@ pub struct Rule {
     /// Where the message comes from, and in which releases.
     #[serde(default)]
     pub source: String,
+    /// The address of a team's runbook for this failure.
+    pub runbook: Option<String>,
+    /// Who to ask about it: a team, a channel or a person.
+    pub owner: Option<String>,
     /// With `on = "launch"`: a list. The rule is tried for each `item` of it.
     pub each: Option<Expression>,
     /// With `on = "launch"`: a template that names the settings whose line is blamed.
