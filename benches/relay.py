@@ -65,10 +65,10 @@ def main() -> bool:
         vdiag = str(ROOT / "target" / "release" / "vdiag")
     blocks = round(arguments.seconds * BYTES_A_SECOND / BLOCK)
     print("| output to | rate alone | alone | under `vdiag run` | slower by |\n| --- | --- | --- | --- | --- |")
-    slowdowns = []
+    slowdowns: list[float] = []
     for name, sink in SINKS.items():
         work = work_for_rate(sink, blocks)
-        prefixes = ([], [vdiag, "run", "--"])
+        prefixes: list[list[str]] = [[], [vdiag, "run", "--"]]
         pairs = [[seconds_of(prefix, sink, blocks, work) for prefix in prefixes] for _ in range(arguments.runs)]
         alone, under = map(statistics.median, zip(*pairs, strict=True))
         slowdowns.append(under / alone - 1)

@@ -13,7 +13,10 @@ use regex::regex;
 use crate::{
     deploy::WRITTEN_FOLDERS,
     launch::{self, Edit, Launch},
-    report::quoting::{is_identifier, is_plain, quote},
+    report::{
+        quoting::{is_identifier, is_plain, quote},
+        redact::MASK,
+    },
 };
 
 /// Programs that run the rest of the command in another container or on another machine.
@@ -176,7 +179,12 @@ impl Invocation {
             (words_of(&launch.text)? == self.words).then_some(())?;
             let version = vllm.or(launch.version.as_deref()).and_then(crate::deploy::Version::parse);
             edited.words = words_of(&launch.edit(version, &in_words, launch.dialect)?.finish().after)?;
-            (edited.words.first() == self.words.first()).then_some(())?;
+            // A report masks secrets and shortens long values, and the program must not get what is left of one.
+            let is_whole = |word: &OsString| {
+                self.words.contains(word)
+                    || !word.to_str().is_some_and(|word| word.contains(MASK) || word.contains('…'))
+            };
+            (edited.words.first() == self.words.first() && edited.words.iter().all(is_whole)).then_some(())?;
         }
         for Edit { setting, to } in edits.iter().filter(is_inherited) {
             edited.set(setting, to.as_deref())?;
@@ -185,7 +193,7 @@ impl Invocation {
     }
 
     fn set(&mut self, name: &str, to: Option<&str>) -> Option<()> {
-        let is_value = |to: &str| !to.contains(char::is_control) && !to.contains(crate::report::redact::MASK);
+        let is_value = |to: &str| !to.contains(char::is_control) && !to.contains(MASK);
         to.is_none_or(is_value).then_some(())?;
         self.environment.retain(|(own, _)| own != name);
         self.removed.retain(|own| own != name);

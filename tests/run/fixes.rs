@@ -53,6 +53,16 @@ fn the_check_mends_one_fault_and_the_log_another_and_the_launch_that_worked_is_p
 }
 
 #[test]
+fn a_removal_is_announced_and_no_mask_takes_the_place_of_a_secret() {
+    let launch = "vllm serve acme/orca --max-model-len 3584 --swap-space 4 --api-kye not-to-be-shown";
+    let failure = "case $* in *--swap-space*) echo 'vllm: error: unrecognized arguments: --swap-space 4'; exit 2; esac";
+    let folder = Folder::new().program("vllm", &format!("echo \"$*\" >starts; {failure}"));
+    assert_eq!(folder.run(&format!("--fix {launch}")), 0);
+    folder.assert_has("err", &["Remove `--swap-space`. cost: none"]);
+    assert!(folder.read("starts").ends_with(" not-to-be-shown\n"), "{}", folder.read("starts"));
+}
+
+#[test]
 fn nothing_is_changed_without_the_flag() {
     let folder = server(&format!("{TOO_LONG}; exit 1"), "exit");
     assert_eq!(folder.run(&format!("{LAUNCH} --dtype bf16")), 1);

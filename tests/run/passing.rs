@@ -63,6 +63,13 @@ fn the_status_is_the_one_that_a_shell_gives() {
 }
 
 #[test]
+fn the_status_survives_a_parent_that_ignores_sigchld() {
+    let folder = Folder::new();
+    let inner = format!("{} run --termination-log none sh -c 'exit 42'", super::VDIAG);
+    assert_eq!(folder.run(&format!("env --ignore-signal=CHLD {inner}")), 42);
+}
+
+#[test]
 fn a_signal_arrives_once_whether_vdiag_or_its_group_gets_it() {
     let traps = "for s in HUP INT USR1 USR2; do trap \"echo $s\" $s; done; trap 'exit 7' TERM";
     let folder = Folder::new().program("listen", &format!("{traps}; echo up; {IDLE}"));

@@ -31,6 +31,8 @@ fn a_silent_death_is_named_by_its_signal() {
     let folder = Folder::new();
     assert_eq!(folder.run("sh -c 'ulimit -c 0; kill -BUS $$'"), 135);
     folder.assert_has("termination-log", &["ended by SIGBUS"]);
+    assert_eq!(folder.run("sh -c 'kill $$'"), 143);
+    folder.assert_has("termination-log", &["something sent the process SIGTERM"]);
 }
 
 #[test]

@@ -117,7 +117,6 @@ fn in_words(exit: Exit) -> String {
     match exit {
         Exit::Code(code) => format!("the command exited with status {code}."),
         Exit::Signal(number) => format!("the command was ended by {}.", processes::signal_name(number)),
-        Exit::Lost => "the command has ended; its status is lost, since vdiag's parent ignores SIGCHLD.".to_owned(),
     }
 }
 
@@ -179,7 +178,8 @@ impl Supervisor<'_> {
                 Finding::Recovered => self.output.set_summary(String::new()),
                 Finding::Trouble { report, is_dead } if after_hang.is_none() => {
                     self.output.report("the command is still running.", &report);
-                    after_hang = (is_dead && may_retry).then(|| self.plan(command, report).ok()).flatten();
+                    after_hang =
+                        (is_dead && may_retry && command.is_local()).then(|| self.plan(command, report).ok()).flatten();
                     if after_hang.is_some() {
                         self.output.say("it hangs after that failure, so it is being stopped.");
                         start.stop();
@@ -219,6 +219,9 @@ impl Supervisor<'_> {
         let reason = match () {
             () if self.fixing.is_none() || was_stopped || !has_failed => None,
             () if has_served => Some("the server had been ready".to_owned()),
+            () if is_server && start.shared.queue.dropped_lines() > 0 => {
+                Some("a part of the output was not read, so the server may have been ready".to_owned())
+            }
             () if is_success && !is_server => Some("the command exited with status 0".to_owned()),
             () if !may_retry => Some(format!("--attempts allows {}", counted(self.args.attempts.into(), "start"))),
             () => match self.plan(command, report) {

@@ -60,6 +60,9 @@ impl<'a> Output<'a> {
         self.page(|page| {
             for Applied { diagnosis, fix } in &plan.applied {
                 page.labelled("vdiag: fixing:", Color::Cyan, &format!("{} [{}]", diagnosis.title, diagnosis.rule));
+                if fix.diff().next().is_none() {
+                    page.wrapped("  ", "  ", &summary_of(&fix.changes));
+                }
                 fix.diff().for_each(|(sign, text)| page.signed("  ", sign, &text));
                 let cost = match (fix.applicability, fix.tradeoff.as_str()) {
                     (Applicability::Safe, note) => format!("cost: none. {note}"),

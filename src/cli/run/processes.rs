@@ -7,10 +7,7 @@ use std::{
 };
 
 use nix::sys::signal::Signal;
-use rustix::{
-    io::Errno,
-    process::{self, Pid, WaitOptions, WaitStatus},
-};
+use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
 use super::signals::send;
 
@@ -24,14 +21,14 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 pub enum Exit {
     Code(u8),
     Signal(u8),
-    /// vdiag's parent ignores SIGCHLD, so the kernel kept no status.
-    Lost,
 }
 
 impl Exit {
     fn of(status: WaitStatus) -> Self {
-        let code = status.exit_status().map(|code| Self::Code(code as u8));
-        code.or(status.terminating_signal().map(|signal| Self::Signal(signal as u8))).unwrap_or(Self::Lost)
+        match status.terminating_signal() {
+            Some(signal) => Self::Signal(signal as u8),
+            None => Self::Code(status.exit_status().unwrap_or(1) as u8),
+        }
     }
 
     /// As a shell gives it.
@@ -39,7 +36,6 @@ impl Exit {
         match self {
             Self::Code(code) => code,
             Self::Signal(signal) => signal.saturating_add(128),
-            Self::Lost => 1,
         }
     }
 }
@@ -54,10 +50,7 @@ pub fn reap(program: Option<Pid>) -> Option<Exit> {
     while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
         exit = exit.or((Some(pid) == program).then(|| Exit::of(status)));
     }
-    exit.or_else(|| match process::waitpid(Some(program?), WaitOptions::NOHANG) {
-        Ok(ended) => ended.map(|(_, status)| Exit::of(status)),
-        Err(error) => (error == Errno::CHILD).then_some(Exit::Lost),
-    })
+    exit
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

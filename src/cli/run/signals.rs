@@ -1,6 +1,6 @@
 //! Passes each signal on to the program, once.
 //!
-//! The signals are blocked in every thread and taken by one, so no handler is installed. The program therefore
+//! The signals are blocked in every thread and taken by one, so they need no handler. The program therefore
 //! inherits what vdiag's parent ignores, as under `nohup`, and signals reach vdiag even as process 1.
 
 use std::{
@@ -62,6 +62,8 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 impl Signals {
     /// Must be called before any other thread starts, since a thread inherits its mask.
     pub fn take_over() -> io::Result<Self> {
+        // If vdiag's parent ignores SIGCHLD, the kernel keeps no exit status. Any handler undoes that.
+        signal_hook::flag::register(signal_hook::consts::SIGCHLD, Arc::default())?;
         let taken: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
         let inherited = taken.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let (state, mut witness) = (Arc::<Mutex<State>>::default(), Witness::start(&PASSED_ON).ok());

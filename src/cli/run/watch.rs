@@ -146,12 +146,14 @@ impl Watch {
         if let Some(kills @ 1..) = self.oom_kills().filter(|_| !is_clean && could_be_kill && self.command.is_local()) {
             say(&mut incident, &mut lines, &format!("vdiag counted OOM kills in the cgroup of the command: {kills}"));
         }
-        let ending = exit.and_then(|exit| match exit {
-            Exit::Code(code) => Some(format!("with exit code {code}")),
-            Exit::Signal(number) => Some(format!("on {}, with exit code {}", signal_name(number), exit.status())),
-            Exit::Lost => None,
-        });
-        ending.inspect(|ending| say(&mut incident, &mut lines, &format!("vdiag saw the command end {ending}")));
+        if let Some(exit) = exit {
+            let signal = match exit {
+                Exit::Code(_) => String::new(),
+                Exit::Signal(number) => format!("on {}, ", signal_name(number)),
+            };
+            let line = format!("vdiag saw the command end {signal}with exit code {}", exit.status());
+            say(&mut incident, &mut lines, &line);
+        }
         let mut judgement = incident.clone().judge();
         let has_failed = !is_clean && has_failed(&judgement);
         let is_server = is_server(&judgement);

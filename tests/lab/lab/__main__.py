@@ -2,11 +2,10 @@
 
 import argparse
 import os
-import sys
 import time
 
 from . import fit, install, parsers, record, scenario, serving, trial
-from .places import CACHE, LabError
+from .places import CACHE, LabError, exit_with
 from .sandbox import Sandbox
 from .vdiag import Vdiag
 
@@ -85,8 +84,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (LabError, OSError) as error:
-        print(f"lab: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

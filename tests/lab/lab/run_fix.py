@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import statistics
-import sys
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from . import install, scenario
 from .draw import LAUNCHES, Drawn, draw
 from .inside import Job, Outcome
-from .places import CACHE, RULES, LabError
+from .places import CACHE, RULES, LabError, exit_with
 from .sandbox import Sandbox
 from .vdiag import Vdiag
 
@@ -96,8 +95,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (LabError, OSError) as error:
-        print(f"lab: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)
