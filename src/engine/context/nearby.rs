@@ -35,7 +35,7 @@ fn extent(group: &ErrorGroup) -> (Ordinal, Ordinal) {
 
 impl Scope {
     /// The other lines within `reach` of the error, nearest first.
-    fn neighbours(&self, subject: &Subject, reach: u64) -> Vec<Line> {
+    pub(super) fn neighbours(&self, subject: &Subject, reach: u64) -> Vec<Line> {
         let Some(run) = &self.context.run else { return Vec::new() };
         let (first, last) = extent(&subject.error_group);
         let distance = |order: Ordinal| first.lines_since(order).max(order.lines_since(last));

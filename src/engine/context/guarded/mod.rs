@@ -34,6 +34,11 @@ impl Scope {
                 let frame = subject.frame().filter(|frame| frame.file.contains("vllm/"))?;
                 messages::raised(frame.code.as_deref(), deployment.version())
             }
+            // argparse prints pydantic's heading as its error, and the message on a line of its own below.
+            [heading] if heading.text.contains(" validation error") => {
+                let below = self.neighbours(subject, 1).into_iter().find(|line| line.number > heading.number)?;
+                messages::raised([below.text.as_str()], deployment.version())
+            }
             lines => messages::raised(lines.iter().map(|line| line.text.as_str()), deployment.version()),
         };
         let file = subject.frame().map_or("", |frame| frame.file.as_str());
