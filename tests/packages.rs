@@ -75,3 +75,18 @@ fn a_package_that_vllm_pins_is_upgraded_with_it() {
     assert_eq!(fix.command.unwrap(), "pip install --upgrade xgrammar vllm");
     assert!(fix.tradeoff.contains("replaces vLLM 0.36.0"), "{}", fix.tradeoff);
 }
+
+#[test]
+fn a_key_is_added_to_the_overrides_that_only_the_log_shows() {
+    let log = "INFO 03-02 10:00:00 [utils.py:286] non-default args: {'hf_overrides': {'rope_parameters': {'rope_type': \
+        'yarn', 'factor': 4.0, 'original_max_position_embeddings': 8192}}}\n\
+        ValueError: User-specified max_model_len (32000) is greater than the derived max_model_len \
+        (max_position_embeddings=8192.0 or model_max_length=None in model's config.json).\n";
+    let output = Command::new(env!("CARGO_BIN_EXE_vdiag")).args(["--format", "json"]).write_stdin(log).output();
+    let report: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let json = |side: &str| -> Value {
+        serde_json::from_str(report["diagnoses"][0]["fixes"][0]["changes"][0][side].as_str().unwrap()).unwrap()
+    };
+    assert_eq!(json("to")["max_position_embeddings"], 32768);
+    assert_eq!(json("to")["rope_parameters"], json("from")["rope_parameters"]);
+}

@@ -124,6 +124,15 @@ pub fn object(value: &str) -> Option<Map<String, Value>> {
     serde_json::from_str(value).ok()
 }
 
+/// A dictionary as Python prints it in a log. One with quotes inside its strings is not read.
+fn python_object(value: &str) -> Option<Map<String, Value>> {
+    let pieces = value.split('\'').enumerate().map(|(at, piece)| match at % 2 {
+        0 => piece.replace("True", "true").replace("False", "false").replace("None", "null"),
+        _ => piece.to_owned(),
+    });
+    object(&pieces.collect::<Vec<_>>().join("\"")).filter(|_| !value.contains('"'))
+}
+
 /// The JSON object `old` with `to` at a dotted `key`, or else with the keys of the object `to`.
 pub fn merged(old: &str, key: Option<&str>, to: &str) -> Option<String> {
     fn merge(old: &mut Value, new: Value) {
@@ -137,7 +146,7 @@ pub fn merged(old: &str, key: Option<&str>, to: &str) -> Option<String> {
     let value = serde_json::from_str(to).unwrap_or_else(|_| Value::from(to));
     let keys = key.into_iter().flat_map(|key| key.rsplit('.'));
     let new = Some(keys.fold(value, |inner, key| serde_json::json!({ key: inner }))).filter(Value::is_object)?;
-    let mut all = Value::Object(object(old)?);
+    let mut all = Value::Object(object(old).or_else(|| python_object(old))?);
     merge(&mut all, new);
     Some(all.to_string())
 }
