@@ -104,10 +104,11 @@ fn each_programs_line_gives_its_series() {
 
 #[test]
 fn a_freeze_is_told_from_a_prefill_and_from_idling() {
-    let prefill = Load(0.0, 0.0, 12, 0, 45.0);
+    let prefill = Load(0.0, 0.0, 1, 0, 45.0);
     let later = format!("INFO {} [launcher.py:1] still here\n", clock(1800));
     for (loads, after, expected) in [
         (&[(3, BUSY), (1, FROZEN)][..], "", Outcome::Stalled),
+        (&[(3, BUSY), (1, Load(0.0, 0.0, 13, 0, 33.0))], "", Outcome::Stalled),
         (&[(3, BUSY), (1, prefill)], HEALTH, Outcome::Ok),
         (&[(3, BUSY), (1, prefill)], &later, Outcome::Stalled),
         (&[(3, BUSY), (1, IDLE)], &later, Outcome::Ok),

@@ -37,6 +37,7 @@ enum Role {
     Series(usize, usize),
     Engine,
     Ignored,
+    Excluding,
 }
 
 /// A metric, with what it takes to read its lines.
@@ -106,12 +107,13 @@ fn automaton() -> aho_corasick::AhoCorasickBuilder {
 
 impl MetricReader {
     fn roles(&self) -> impl Iterator<Item = (&str, Role)> {
-        let Metric { series, engine, ignore, .. } = &self.metric;
+        let Metric { series, engine, ignore, except, .. } = &self.metric;
         let of_series = series.iter().take(MOST_SERIES).enumerate().flat_map(|(index, (_, labels))| {
             labels.iter().enumerate().map(move |(rank, label)| (label.as_str(), Role::Series(index, rank)))
         });
         let of_engine = engine.iter().map(|label| (label.as_str(), Role::Engine));
-        of_series.chain(of_engine).chain(ignore.iter().map(|label| (label.as_str(), Role::Ignored)))
+        let excluding = except.iter().map(|label| (label.as_str(), Role::Excluding));
+        of_series.chain(of_engine).chain(excluding).chain(ignore.iter().map(|label| (label.as_str(), Role::Ignored)))
     }
 
     /// Whether its numbers are found by labels alone, so that a line of the same shape has them in the same places.
@@ -132,6 +134,7 @@ impl MetricReader {
                     reading.values[index] = value * self.scales[index];
                 }
                 Role::Engine => _ = reading.engine.get_or_insert((value as u32, place)),
+                Role::Excluding => return None,
                 Role::Series(..) | Role::Ignored => {}
             }
         }

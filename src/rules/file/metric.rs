@@ -26,6 +26,9 @@ pub struct Metric {
     /// Longer labels that contain one of `series`, but mean something else.
     #[serde(default)]
     pub ignore: List<String>,
+    /// A line with one of these labels is no sample.
+    #[serde(default)]
+    pub except: List<String>,
     /// Labels of the number that tells engines or ranks apart. Processes are told apart by their prefixes.
     #[serde(default)]
     pub engine: List<String>,
@@ -56,7 +59,8 @@ impl Metric {
     /// Why it cannot be used, if it cannot. `is_counter` tells whether a counter has some name.
     pub fn mistake(&self, is_counter: impl Fn(&str) -> bool) -> Option<String> {
         let is_part_of_line = |text: &String, shortest| text.len() >= shortest && !text.contains(['\n', '\r']);
-        let mut labels = self.series.iter().flat_map(|(_, labels)| &**labels).chain(&*self.ignore).chain(&*self.engine);
+        let lists = self.series.iter().map(|(_, labels)| labels).chain([&self.ignore, &self.except, &self.engine]);
+        let mut labels = lists.flat_map(|labels| &**labels);
         let mut named = self.needs.iter().flatten().chain(self.scale.keys()).chain(&self.peak);
         Some(if self.text.is_empty() || !self.text.iter().all(|text| is_part_of_line(text, SHORTEST_TEXT)) {
             format!("each `text` must be part of one line, and at least {SHORTEST_TEXT} bytes long")
