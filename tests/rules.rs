@@ -269,3 +269,16 @@ fn a_rule_reads_the_memory_budget_and_a_typo_in_it_is_caught() {
     let (.., err) = vdiag(&memory_rule("{{ memory.wieghts }}", "solve = 'kv-cache'"), &[], SMALL_CACHE);
     assert!(err.contains("`wieghts` is not an attribute of `memory`; the nearest is `weights`"), "{err}");
 }
+
+#[test]
+fn a_retired_rule_id_keeps_its_patterns_and_its_place_as_a_cause() {
+    let log = "NotImplementedError: Prefix caching is not supported with sliding window.\n";
+    let rules = format!(
+        "format = 1\n[[rule]]\nid = 'acme/window'\nlike = ['vllm/sliding-window-conflict']\npriority = 50\n\
+         fallout_of = ['huggingface/library-too-new', 'vllm/logged-prompt']\ntitle = 'ask about {{{{ feature }}}}'\n\
+         explain = 'See the wiki.'\n[[rule.example]]\nlog = '{}'\n",
+        log.trim()
+    );
+    let (status, out, err) = vdiag(&rules, &[], log);
+    assert!(status == 1 && out.contains("ask about Prefix caching") && err.is_empty(), "{out}{err}");
+}

@@ -1,11 +1,14 @@
-//! Keeps users' rule files of format 1 loading, although built-in values and remedies that they may name have gone.
+//! Keeps users' rule files of format 1 loading, although built-in rules, values and remedies that they may name have gone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 
 use super::{
-    Derived, Expression, FixSpec, List, Located, RuleError, RuleFile, SourceFile, code::name_uses,
+    Derived, Expression, FixSpec, List, Located, Pattern, RuleError, RuleFile, SourceFile, code::name_uses,
     validate::variables_of,
 };
 
@@ -19,6 +22,16 @@ struct Table {
     /// Values with no counterpart, each with what to use instead.
     unknown: BTreeMap<String, String>,
     remedies: BTreeMap<String, FixSpec>,
+    rules: BTreeMap<String, RetiredRule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RetiredRule {
+    /// The rule that now explains its errors.
+    now: Option<String>,
+    #[serde(rename = "match")]
+    patterns: Vec<Arc<Pattern>>,
 }
 
 pub struct Migration {
@@ -29,8 +42,9 @@ pub struct Migration {
 }
 
 impl Migration {
-    pub fn of(users: &[RuleFile]) -> Self {
-        let Table { values, unknown, remedies } = toml::from_str(TABLE).expect("the tests load this table");
+    pub fn of(users: &mut [RuleFile]) -> Self {
+        let Table { values, unknown, remedies, rules } = toml::from_str(TABLE).expect("the tests load this table");
+        replace_rule_ids(users, rules);
         let warnings = warnings(users, &unknown);
         let never_known = unknown.into_keys().map(|name| (name, List::default()));
         let value = |(name, mut is): (String, List<Expression>)| {
@@ -45,6 +59,20 @@ impl Migration {
             ..RuleFile::default()
         };
         Self { definitions, warnings }
+    }
+}
+
+fn replace_rule_ids(users: &mut [RuleFile], mut retired: BTreeMap<String, RetiredRule>) {
+    retired.retain(|id, _| users.iter().flat_map(|file| &file.rules).all(|own| own.id != *id));
+    for Located { value: rule, .. } in users.iter_mut().flat_map(|file| &mut file.rules) {
+        rule.patterns
+            .extend(rule.like.iter().filter_map(|id| retired.get(&id.value)).flat_map(|old| old.patterns.clone()));
+        rule.like.retain_mut(|id| !retired.contains_key(&id.value));
+        for ids in [&mut rule.fallout_of, &mut rule.causes] {
+            ids.retain_mut(|id| {
+                retired.get(&id.value).is_none_or(|old| old.now.as_ref().map(|now| id.value.clone_from(now)).is_some())
+            });
+        }
     }
 }
 
@@ -78,7 +106,7 @@ mod tests {
 
     #[test]
     fn the_table_is_valid_beside_the_built_in_rules_and_redefines_none_of_them() {
-        let (mut files, definitions) = (builtin_files(), [Migration::of(&[]).definitions]);
+        let (mut files, definitions) = (builtin_files(), [Migration::of(&mut []).definitions]);
         let mistakes = validate::check(&files, &definitions);
         assert_eq!([mistakes.fatal, mistakes.typos], [[], []]);
         for field in definitions[0].values.iter().flat_map(|value| value.fields()) {

@@ -65,7 +65,7 @@ impl RuleSet {
             added.extend(read_folder(folder.as_ref())?);
         }
         if !built_in.is_empty() {
-            let migration::Migration { definitions, warnings } = migration::Migration::of(&added);
+            let migration::Migration { definitions, warnings } = migration::Migration::of(&mut added);
             built_in.push(definitions);
             for warning in &warnings {
                 log::warn!("{warning}");

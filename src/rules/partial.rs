@@ -157,7 +157,10 @@ fn find(source: &str, rule: usize, pieces: &[&str]) -> Option<PartialMatch> {
         // A value that touches an ellipsis may have lost digits.
         let is_cut = (start == 0 && piece > 0) || (end == pieces[piece].len() && piece + 1 < pieces.len());
         let text = pieces[piece].get(start..end).filter(|text| piece == last_piece && !is_cut && !text.is_empty())?;
-        Some((name?.into(), text.into()))
+        // The pattern's closing quote is optional here, so a greedy group takes the text's.
+        let is_quote = |c: char| u8::try_from(c).is_ok_and(|byte| QUOTES.contains(&byte));
+        let unquoted = text.strip_suffix(is_quote).filter(|rest| !rest.contains(is_quote));
+        Some((name?.into(), unquoted.unwrap_or(text).into()))
     };
     let groups = nfa.group_info().pattern_names(PatternID::ZERO).enumerate().filter_map(group).collect();
     Some(PartialMatch { rule, letters, missing, groups })

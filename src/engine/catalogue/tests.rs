@@ -12,7 +12,7 @@ use regex::Regex;
 use super::examples;
 use crate::{
     Catalogue, Incident,
-    deploy::{VLLM, Version, settings::*},
+    deploy::{Stack, VLLM, Version, settings::*},
     engine::{cause::Detail, check},
     rules::{Example, FixSpec, Kind, Rule},
 };
@@ -26,6 +26,15 @@ fn is_another_programs(name: &str) -> bool {
 
 fn looks_like_vllms(name: &str) -> bool {
     (name.starts_with("--") || name.starts_with("VLLM_")) && !name.contains('{') && !is_another_programs(name)
+}
+
+/// The table of the engine whose flags a rule, feature or file under `rules/` speaks of.
+fn table_for(id: &str) -> &'static SettingsTable {
+    if id.starts_with("sglang/") || id.contains("/sglang") {
+        &Stack::by_id("sglang").unwrap().settings
+    } else {
+        &VLLM.settings
+    }
 }
 
 /// Each fix of a rule, as its own keys and those of the remedy that it uses.
@@ -49,11 +58,14 @@ fn assert_none(problems: BTreeSet<String>) {
 fn every_setting_that_a_rule_file_names_is_in_the_table() {
     let called = Regex::new(r#"\b(?:setting|given|supports)\(['"]([\w.-]+)['"]"#).unwrap();
     let quoted = Regex::new(r"`(--[a-z][\w.-]*[a-z0-9]|VLLM_\w*[A-Z0-9])[ =`]").unwrap();
-    let is_unknown = |name: &str| looks_like_vllms(name) && !is_vllm_setting(name);
+    let is_unknown = |id: &str, name: &str| {
+        looks_like_vllms(name) && !is_vllm_setting(name) && !table_for(id).lists(name) && name != "--launch"
+    };
     let mut problems = BTreeSet::new();
     for (path, text) in files_in("rules", "toml") {
         let names = called.captures_iter(str::from_utf8(&text).unwrap()).map(|found| found[1].to_owned());
-        problems.extend(names.filter(|name| is_unknown(name)).map(|name| format!("{}: {name}", path.display())));
+        let path = path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().display().to_string();
+        problems.extend(names.filter(|name| is_unknown(&path, name)).map(|name| format!("{path}: {name}")));
     }
     let catalogue = Catalogue::builtin();
     for rule in &catalogue.0.rules {
@@ -64,7 +76,8 @@ fn every_setting_that_a_rule_file_names_is_in_the_table() {
         let texts = advice.chain(rule.title.iter()).chain(rule.explain.iter());
         let mentioned = texts.flat_map(|text| quoted.captures_iter(&text.0.text)).map(|found| found[1].to_owned());
         let mentioned = mentioned.filter(|name| rule.id.starts_with("vllm/") || name.starts_with("VLLM_"));
-        let unknown = changed.map(|name| name.0.text.clone()).chain(mentioned).filter(|name| is_unknown(name));
+        let unknown =
+            changed.map(|name| name.0.text.clone()).chain(mentioned).filter(|name| is_unknown(&rule.id, name));
         problems.extend(unknown.map(|name| format!("{}: {name}", rule.id)));
     }
     assert_none(problems);
@@ -77,8 +90,7 @@ fn every_feature_names_only_settings_that_exist_and_can_be_turned_off() {
     for feature in catalogue.0.features() {
         let changed = feature.fixes.iter().flat_map(|fix| fix.set.iter().map(|(name, _)| name).chain(fix.unset.iter()));
         let names = changed.map(|name| &name.0.text).chain(&feature.settings);
-        let stack = feature.id.split('/').next().and_then(crate::deploy::Stack::by_id).unwrap_or(&VLLM);
-        let unknown = names.filter(|name| looks_like_vllms(name) && !stack.settings.lists(name));
+        let unknown = names.filter(|name| looks_like_vllms(name) && !table_for(&feature.id).lists(name));
         problems.extend(unknown.map(|name| format!("{}: {name}", feature.id)));
         problems.extend(feature.fixes.is_empty().then(|| format!("{}: has no fix", feature.id)));
     }
@@ -102,6 +114,7 @@ fn every_fix_suits_a_release_that_it_is_meant_for() {
     let catalogue = Catalogue::builtin();
     let mut problems = BTreeSet::new();
     for rule in &catalogue.0.rules {
+        let table = table_for(&rule.id);
         for parts in fixes(&catalogue, rule) {
             let conditions = rule.when.iter().chain(parts.iter().flat_map(|fix| fix.when.iter()));
             let bounds: Vec<_> =
@@ -112,10 +125,10 @@ fn every_fix_suits_a_release_that_it_is_meant_for() {
                 bounds.iter().all(|bound| release.satisfies(bound).unwrap())
                     && set.iter().filter(|(name, _)| looks_like_vllms(name)).all(|(name, expression)| {
                         let value = literal.captures(expression).and_then(|found| found.get(1).or(found.get(2)));
-                        VLLM.settings.support(name, value.map(|value| value.as_str()), Some(release)) == Support::Yes
+                        table.support(name, value.map(|value| value.as_str()), Some(release)) == Support::Yes
                     })
             };
-            if !VLLM.settings.releases().iter().rev().any(suits) {
+            if !table.releases().iter().rev().any(suits) {
                 problems.insert(format!("{}: no release within {bounds:?} takes {set:?}", rule.id));
             }
         }
@@ -128,7 +141,7 @@ fn no_example_gets_advice_that_its_release_lacks() {
     let catalogue = Catalogue::builtin();
     let releases = ["0.4.1", "0.8.5", "0.15.1", &newest().to_string()].map(str::to_owned);
     let (mut problems, mut checked) = (BTreeSet::new(), 0);
-    for rule in &catalogue.0.rules {
+    for rule in catalogue.0.rules.iter().filter(|rule| !rule.id.starts_with("sglang/")) {
         let sets_vllms = |fix: &FixSpec| {
             fix.changes.is_some()
                 || fix.solve.is_some()

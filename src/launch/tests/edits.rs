@@ -208,7 +208,10 @@ fn a_report_writes_each_launchers_names_in_its_notation() {
         let change = crate::report::Change { spelled: spelled.clone(), ..Default::default() };
         (!spelled.starts_with('-')).then(|| change.written("1") == format!("{spelled}: 1"))
     };
-    for setting in table().platform.keys().map(String::as_str).chain(["resources.requests.cpu"]) {
+    // A name with a capital first is a setting of SageMaker or systemd.
+    let of_containers =
+        table().platform.keys().map(String::as_str).filter(|name| !name.starts_with(char::is_uppercase));
+    for setting in of_containers.chain(["resources.requests.cpu"]) {
         for platform in [Platform::Compose, Platform::Kubernetes] {
             assert_ne!(is_yaml(setting, Dialect { platform, ..Dialect::default() }), Some(false), "{setting}");
         }
