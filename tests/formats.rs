@@ -82,7 +82,8 @@ fn github_annotates_summarises_and_sets_outputs() {
     let stdout = job.run(&["--format", "github", "--launch", LAUNCH], LOG);
     let expected = "::error title=100%25%2C a%3Ab is too long::100%25, a:b is too long%0A\
                     stdin:2: QuotaError: context 100%25, a:b is too long%0A\
-                    fix: Set `--max-model-len 1024`.%0A- --max-model-len 4096%0A+ --max-model-len 1024";
+                    fix: Set `--max-model-len 1024`. [tradeoff]%0A- --max-model-len 4096%0A+ --max-model-len 1024%0A\
+                    verify: The log says `Maximum concurrency for`, at 1.00x or more.";
     assert_eq!(annotations(&stdout), [expected]);
     assert_eq!(job.read("summary"), job.run(&["--format", "markdown", "--launch", LAUNCH], LOG));
     let outputs = job.read("outputs");

@@ -108,7 +108,7 @@ fn what_cannot_be_written_is_refused() {
         (SCRIPT, "--launch @/dev/stdin --write launch", SCRIPT, "not a regular file"),
         (SCRIPT, "--launch @launch --write --follow", LOG, "does not go with --follow"),
         (SCRIPT, "scan . --launch @launch --write", "", "one incident"),
-        (SCRIPT, "--launch @launch --write", "KeyError: 'x'", "no fix is known"),
+        (SCRIPT, "--launch @launch --write", "KeyError: 'x'", "no change to a launch"),
         ("services:\n  a:\n    image: b\n   command: c", "--launch @launch --write", LOG, "not valid YAML at line 4"),
         (SCRIPT, "--launch @launch --write", shm, "no place in this launch"),
         ("vllm serve acme/orca", "--launch @launch --write", gated, "blank that only you can fill"),

@@ -13,7 +13,8 @@ const CAPACITY: usize = 16 << 20;
 const CHUNK: usize = 64 << 10;
 /// A reader that is still behind this long after the output has ended skips to the last `TAIL` bytes.
 const CATCH_UP: Duration = Duration::from_secs(2);
-const TAIL: usize = 512 << 10;
+/// More than a pipe holds, since a full one's lines can be queued after the error in the other.
+const TAIL: usize = 2 << 20;
 
 #[derive(Default)]
 struct State {

@@ -56,6 +56,7 @@ pub fn revise(inputs: &Inputs<'_>, logs: &[Log], judgement: &mut Judgement) {
             Some(generic) => Some(generic.priority),
             None => return,
         },
+        None if judgement.has_denial => return,
         None if judgement.report.outcome == Outcome::Unknown && log.lines <= MOST_LINES => None,
         None => return,
     };

@@ -46,6 +46,8 @@ pub struct Judgement {
     pub is_recognised: bool,
     /// Only a restart can still turn its failure into a success.
     pub is_conclusive: bool,
+    /// A person says that a failure does not happen, or only asks about one.
+    pub has_denial: bool,
     /// Of each log that no collector has stamped.
     pub last_stamps: Vec<LastStamp>,
 }
@@ -142,7 +144,8 @@ pub fn judge(inputs: &Inputs<'_>, logs: &[Log]) -> Judgement {
     let is_conclusive = verdict.is_conclusive() || main.deciding + 1 < main.runs.len();
     let last_stamps = logs.iter().filter(|_| report.time.is_none()).filter_map(LastStamp::of).collect();
     let context = Some(Arc::clone(&verdict.context));
-    let mut judgement = Judgement { report, context, holds_log, is_recognised, is_conclusive, last_stamps };
+    let mut judgement =
+        Judgement { report, context, holds_log, is_recognised, is_conclusive, last_stamps, has_denial: false };
     judgement.report.time = judgement.date(None).map(|time| time.to_string()).or(judgement.report.time);
     judgement
 }

@@ -96,7 +96,9 @@ fn excused_by_shutdown(run: &Run, findings: &[Finding<'_>]) -> Vec<bool> {
     if findings.iter().zip(&excused).any(is_later_failure) {
         for (finding, is_excused) in findings.iter().zip(&mut excused) {
             let group = finding.error_group();
-            *is_excused &= group.first <= shutdown.last || group.shutdown == ShutdownRelation::Asked;
+            // SGLang ends a shutdown by killing itself, and the shell then says so.
+            let ends_it = finding.rule.in_shutdown && group.last == shutdown.last + 1;
+            *is_excused &= group.first <= shutdown.last || group.shutdown == ShutdownRelation::Asked || ends_it;
         }
     }
     excused

@@ -75,6 +75,7 @@ fn revise_by(inputs: &Inputs<'_>, log: &Log, is_whole: bool, judgement: &mut Jud
         *judgement = Judgement { report, ..errors };
     }
     thread.conclude(judgement);
+    judgement.has_denial = !thread.prose.denials.is_empty();
     for (source, line) in cause::cited_lines(&mut judgement.report).filter(|_| is_whole) {
         (*source, *line) = (log.source.clone(), thread.line_number(*line));
     }
