@@ -250,10 +250,12 @@ fn a_scrape_takes_its_settings_from_the_log_beside_it() {
 #[test]
 fn a_loss_that_stays_nan_is_dated_by_step_or_epoch() {
     let loss = |index: u32| if index < 6 { "2.1" } else { "nan" };
-    let steps: String = (1..30).map(|step| format!("step {step} | loss {}\n", loss(step))).collect();
+    let steps: String = (1..30).map(|step| format!("step {step} | loss {}\n", loss(step))).collect::<Vec<_>>().concat();
     assert_eq!(diagnose(&[&steps]).summary, "the loss has been NaN since step 6");
     // Each epoch ends at the same step.
-    let epochs: String =
-        (1..30).map(|epoch| format!("Epoch [{epoch}/50], Step [100/100], Loss: {}\n", loss(epoch))).collect();
+    let epochs: String = (1..30)
+        .map(|epoch| format!("Epoch [{epoch}/50], Step [100/100], Loss: {}\n", loss(epoch)))
+        .collect::<Vec<_>>()
+        .concat();
     assert_eq!(diagnose(&[&epochs]).summary, "the loss has been NaN since step 100 of epoch 6");
 }

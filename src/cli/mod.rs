@@ -115,7 +115,7 @@ fn run(Cli { command, files, options }: Cli) -> anyhow::Result<Status> {
     logger::install(options.debug);
     match command {
         None | Some(Command::Docker(_) | Command::Pod(_) | Command::Slurm(_)) => {
-            options.require_writable(options.launch_file())?
+            options.require_writable(options.launch_file())?;
         }
         Some(Command::Check(_)) => {}
         Some(_) => anyhow::ensure!(!options.write, "--write goes with the diagnosis of one incident, or with `check`"),

@@ -115,7 +115,8 @@ impl<'s> Translator<'s> {
         fix.summary = self.phrase(&fix.summary).or_else(of_changes)?;
         let added = fix.changes.iter().filter(|change| change.to.is_some());
         let successors = added.filter_map(|change| self.successor(&change.setting, change.to.as_deref()?));
-        fix.tradeoff = [self.prose(&fix.tradeoff)].into_iter().chain(successors).join(" ").trim_start().to_owned();
+        fix.tradeoff =
+            [self.prose(&fix.tradeoff)].into_iter().chain(successors).filter(|text| !text.is_empty()).join(" ");
         Some(fix)
     }
 

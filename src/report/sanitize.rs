@@ -132,8 +132,12 @@ impl Report {
             visit(&mut step.source, MAX_TEXT);
         }
         if let Some(Background { facts, launch, passage }) = &mut self.background.0 {
-            facts.iter_mut().for_each(|(_, value)| visit(value, MAX_TITLE));
-            launch.iter_mut().for_each(|launch| visit(launch, usize::MAX));
+            for (_, value) in facts {
+                visit(value, MAX_TITLE);
+            }
+            if let Some(launch) = launch {
+                visit(launch, usize::MAX);
+            }
             if let Some(passage) = passage {
                 visit(&mut passage.source, MAX_TEXT);
                 passage.lines.iter_mut().for_each(|line| visit(line, MAX_PASSAGE_LINE));

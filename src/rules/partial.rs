@@ -54,7 +54,7 @@ fn transitions(state: &State) -> &[Transition] {
     }
 }
 
-fn is_letter(step: &Transition) -> bool {
+fn is_letter(step: Transition) -> bool {
     step.start == step.end && step.start.is_ascii_alphabetic()
 }
 
@@ -75,7 +75,7 @@ fn spread(nfa: &NFA, paths: &mut Paths, state: StateID, path: Path, position: Po
         paths[id] = Some(path.clone());
         match (nfa.state(id), position) {
             (State::Union { alternates }, _) => {
-                pending.extend(alternates.iter().rev().map(|&next| (next, path.clone())))
+                pending.extend(alternates.iter().rev().map(|&next| (next, path.clone())));
             }
             (State::BinaryUnion { alt1, alt2 }, _) => pending.extend([(*alt2, path.clone()), (*alt1, path)]),
             (State::Look { look, .. }, Position::Within { text, at, .. })
@@ -92,7 +92,7 @@ fn spread(nfa: &NFA, paths: &mut Paths, state: StateID, path: Path, position: Po
                 for step in transitions(state).iter().filter(is_skipped) {
                     pending.push((
                         step.next,
-                        Path { missing: path.missing + usize::from(is_letter(step)), ..path.clone() },
+                        Path { missing: path.missing + usize::from(is_letter(*step)), ..path.clone() },
                     ));
                 }
             }
@@ -128,10 +128,10 @@ fn best_path(nfa: &NFA, pieces: &[&str]) -> Option<Path> {
             let mut next = none();
             for (id, path) in alive(&paths) {
                 let takes = |step: &&Transition| {
-                    step.matches_byte(byte) || is_letter(step) && step.start.eq_ignore_ascii_case(&byte)
+                    step.matches_byte(byte) || is_letter(**step) && step.start.eq_ignore_ascii_case(&byte)
                 };
                 if let Some(step) = transitions(nfa.state(id)).iter().find(takes) {
-                    let path = Path { letters: path.letters + usize::from(is_letter(step)), ..path.clone() };
+                    let path = Path { letters: path.letters + usize::from(is_letter(*step)), ..path.clone() };
                     spread(nfa, &mut next, step.next, path, position(at + 1));
                 } else if QUOTES.contains(&byte) && !transitions(nfa.state(id)).is_empty() {
                     spread(nfa, &mut next, id, path.clone(), position(at + 1));

@@ -83,9 +83,9 @@ fn a_signal_arrives_once_whether_vdiag_or_its_group_gets_it() {
     ] {
         folder.wait_for("out", &heard);
         if is_for_group {
-            vdiag.signal_group(signal)
+            vdiag.signal_group(signal);
         } else {
-            vdiag.signal(signal)
+            vdiag.signal(signal);
         }
         heard.extend([" ", name]);
     }

@@ -147,7 +147,7 @@ impl Supervisor<'_> {
                     let reason = if is_missing { "it was not found".to_owned() } else { error.to_string() };
                     let text = format!("cannot start `{}`: {reason}", command.words[0].display());
                     self.output.say(&text);
-                    self.output.set_summary(crate::report::clean(&text, text.len()));
+                    self.output.set_summary(&crate::report::clean(&text, text.len()));
                     return if is_missing { NOT_FOUND } else { NOT_RUNNABLE };
                 }
             }
@@ -165,7 +165,7 @@ impl Supervisor<'_> {
         };
         let stall_after = Duration::from_secs(self.args.stall_after.into());
         let Some(mut start) = Start::new(&self.signals, command, stall_after, incident)? else { return Ok(None) };
-        self.output.set_summary(String::new());
+        self.output.set_summary("");
         self.fixing.iter_mut().for_each(|(fixer, _)| fixer.started.push(command.clone()));
         let mut after_hang = None;
         let exit = loop {
@@ -175,7 +175,7 @@ impl Supervisor<'_> {
             };
             match finding {
                 Finding::Ready if self.changes > 0 => self.output.launch("the server is ready", self.changes, command),
-                Finding::Recovered => self.output.set_summary(String::new()),
+                Finding::Recovered => self.output.set_summary(""),
                 Finding::Trouble { report, is_dead } if after_hang.is_none() => {
                     self.output.report("the command is still running.", &report);
                     after_hang =
@@ -211,7 +211,7 @@ impl Supervisor<'_> {
         };
         let was_stopped = self.signals.state().stopped_by.is_some() || exit == Exit::Signal(Signal::SIGINT as u8);
         let (has_served, is_success) = (start.shared.has_served(), exit == Exit::Code(0));
-        self.output.set_summary(String::new());
+        self.output.set_summary("");
         if has_failed || !(is_success || was_stopped) || self.options.verbose || self.options.format != Format::Human {
             self.output.report(&in_words(exit), &report);
         }
@@ -254,7 +254,7 @@ impl Supervisor<'_> {
     fn clear_up(&self) -> bool {
         match self.fixing.as_ref().map(|(_, descendants)| descendants.end()) {
             Some(Ok(count @ 1..)) => {
-                self.output.say(&format!("ended {count} of the failed start's processes that were left."))
+                self.output.say(&format!("ended {count} of the failed start's processes that were left."));
             }
             Some(Err(left)) => {
                 self.output

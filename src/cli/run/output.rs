@@ -53,7 +53,7 @@ impl<'a> Output<'a> {
         if matches!(report.outcome, crate::report::Outcome::Ok) {
             return;
         }
-        self.set_summary(summary(report));
+        self.set_summary(&summary(report));
     }
 
     pub fn plan(&self, plan: &Plan) {
@@ -85,14 +85,14 @@ impl<'a> Output<'a> {
     }
 
     /// Replaces vdiag's part of the termination log, after whatever the program has written there.
-    pub fn set_summary(&mut self, summary: String) {
+    pub fn set_summary(&mut self, summary: &str) {
         if (summary.is_empty() && self.summary.is_empty()) || !self.termination_log.is_file() {
             return;
         }
         let Ok(present) = fs::read(self.termination_log) else { return };
         let own = present.strip_suffix(self.summary.as_bytes()).unwrap_or(&present);
         let gap = if own.is_empty() || own.ends_with(b"\n") || summary.is_empty() { "" } else { "\n" };
-        let summary = gap.to_owned() + &summary;
+        let summary = gap.to_owned() + summary;
         summary[..summary.floor_char_boundary(TERMINATION_BYTES.saturating_sub(own.len()))]
             .clone_into(&mut self.summary);
         // The file is a mount, so it cannot be replaced.

@@ -14,7 +14,7 @@ use super::signals::send;
 /// How long a process is given to end after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(10);
 /// Each signal, and how long it is given. A process can take long to give its GPU memory back.
-const ESCALATION: [(Signal, Duration); 2] = [(Signal::SIGTERM, GRACE), (Signal::SIGKILL, Duration::from_secs(60))];
+const ESCALATION: [(Signal, Duration); 2] = [(Signal::SIGTERM, GRACE), (Signal::SIGKILL, Duration::from_mins(1))];
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,7 +91,7 @@ impl Deployment {
     pub fn engine(&self) -> &'static Stack {
         match self.runs() {
             Engine::Vllm => Stack::engine_of(self.stack()),
-            other => other.stack(),
+            other @ Engine::Sglang => other.stack(),
         }
     }
 

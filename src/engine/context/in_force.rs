@@ -45,7 +45,7 @@ impl Deployment {
     fn own_name<'n>(&self, name: &'n str) -> Cow<'n, str> {
         match self.runs() {
             Engine::Vllm => name.into(),
-            other => other.settings().own_name(name),
+            other @ Engine::Sglang => other.settings().own_name(name),
         }
     }
 

@@ -158,7 +158,7 @@ impl Check<'_> {
             self.notes.extend(allowing.flatten().map(note));
             return Ok(None);
         };
-        let requires = format!("vLLM {release} requires `{name}{required}`");
+        let demand = format!("vLLM {release} requires `{name}{required}`");
         match agreement {
             Agreement::Holds => {}
             // A release that is newer than the table has probably raised its upper bounds.
@@ -166,16 +166,16 @@ impl Check<'_> {
             // The command names one Python already.
             Agreement::Within(_) if name == PYTHON => {}
             _ if !self.is_published_build() && (agreement.is_possible() || required.is_exact()) => {
-                self.notes.push(format!("The published build of {requires}; `pip check` shows what yours requires."));
+                self.notes.push(format!("The published build of {demand}; `pip check` shows what yours requires."));
             }
             Agreement::Within(versions) => {
                 change.to = Some(versions);
-                self.notes.push(format!("{requires}."));
+                self.notes.push(format!("{demand}."));
             }
-            Agreement::TooOld => return Err(requires),
+            Agreement::TooOld => return Err(demand),
             Agreement::TooNew => {
-                let Some(first) = requirements::first_allowing(&name, &wanted, release) else { return Err(requires) };
-                self.notes.push(format!("{requires}, so it must be upgraded too."));
+                let Some(first) = requirements::first_allowing(&name, &wanted, release) else { return Err(demand) };
+                self.notes.push(format!("{demand}, so it must be upgraded too."));
                 return Ok(Some(format!(">={first}")));
             }
         }

@@ -118,8 +118,9 @@ impl Log {
         let backwards = tail.strip_suffix(b"\n").unwrap_or(tail).rsplit(|&byte| byte == b'\n');
         let backwards = backwards.zip((1..=self.lines).rev());
         for stamp in self.search(forwards).chain(self.search(backwards)).collect_vec() {
-            let run = self.runs.iter_mut().find(|run| (run.start..=run.end).contains(&stamp.order));
-            run.into_iter().for_each(|run| run.clock.searched.push(stamp));
+            if let Some(run) = self.runs.iter_mut().find(|run| (run.start..=run.end).contains(&stamp.order)) {
+                run.clock.searched.push(stamp);
+            }
         }
         let ends = [(Ordinal::FIRST, first), (self.end(), self.time)];
         if let [run] = &mut self.runs[..] {

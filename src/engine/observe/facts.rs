@@ -21,6 +21,7 @@ pub struct FactValue {
 }
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_field_names, reason = "the other fields hold facts that are not yet parsed")]
 pub struct Facts {
     pub facts: FxHashMap<CompactString, FactValue>,
     /// The latest dump of settings that each fact matched, oldest first; parsed only if needed.

@@ -56,8 +56,8 @@ impl<'a> Reader<'a, '_> {
         // One step that is printed over and over may follow the last line with a time.
         let repeats = track.repeated.filter(|&(count, _)| count >= SUSTAINED_WORK as u64);
         let repeated_for = repeats.and_then(|(_, stamp)| Some(stamp.seconds? - last.seconds?));
-        let least = STOPPED_STEPS_SECONDS.max(track.longest_gap.saturating_mul(STOPPED_STEPS_GAPS as i64));
-        let seconds = self.seconds_after(track).max(repeated_for).filter(|&seconds| seconds >= least)?;
+        let shortest = STOPPED_STEPS_SECONDS.max(track.longest_gap.saturating_mul(STOPPED_STEPS_GAPS as i64));
+        let seconds = self.seconds_after(track).max(repeated_for).filter(|&seconds| seconds >= shortest)?;
         let gaps = i64::try_from(total.samples).ok().filter(|&samples| samples >= SUSTAINED_WORK as i64)? - 1;
         let end = self.run.final_shutdown().map_or(self.run.end, |shutdown| shutdown.first.previous());
         let repeating = self.log.repeated_lines(self.context.rule_set(), last.order + 1, end).into_iter().next();
@@ -66,7 +66,7 @@ impl<'a> Reader<'a, '_> {
             ("silent_seconds", Some(seconds.into())),
             ("silence", Some(duration(seconds))),
             ("usual_gap", total.seconds().map(|seconds| duration((seconds / gaps).max(1)))),
-            ("repeats_step", Some((repeated_for >= Some(least)).into())),
+            ("repeats_step", Some((repeated_for >= Some(shortest)).into())),
             ("repeated_message", repeating.map(|line| line.message().into())),
             ("ranks_behind", Some(behind.sorted().dedup().collect::<Value>())),
         ];

@@ -124,8 +124,8 @@ impl Features {
             let wrapper = self.trace.first_of(&feature.wrappers).filter(|place| place.frame().is_some());
             let applies = (wrapper.is_some() || status.is_on(scope)) && scope.require(&feature.when, &[]).is_ok();
             let bonus = BONUS * (u8::from(status.is_chosen) + u8::from(wrapper.is_some()));
-            let score = risk(feature.risk).saturating_add(bonus);
-            applies.then(|| (Reverse(score), status.value(wrapper.as_ref(), score >= LIKELY)))
+            let weight = risk(feature.risk).saturating_add(bonus);
+            applies.then(|| (Reverse(weight), status.value(wrapper.as_ref(), weight >= LIKELY)))
         });
         found.sorted_by_key(|(rank, _)| *rank).map(|(_, value)| value).collect()
     }

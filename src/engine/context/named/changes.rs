@@ -108,7 +108,7 @@ fn is_change(setting: &Setting, to: Option<&str>, names: &Names<'_>) -> bool {
     let is_engines = names.table.is_some_and(|table| table.lists(name));
     let Some(to) = to else {
         let is_unset = setting.given.is_none() && deployment.is_known_unset(name);
-        return !is_among(&WORDS.essential, name) && !(is_engines && is_unset);
+        return !(is_among(&WORDS.essential, name) || is_engines && is_unset);
     };
     // A default that is only assumed was evidently not in force.
     let known = setting.given.as_ref().or(setting.in_force.as_ref().filter(|_| deployment.knows_every_argument()));

@@ -56,15 +56,15 @@ impl Scope {
         let (refused, asked): (Vec<_>, Vec<_>) = proposals.iter().partition(|one| one.basis == Basis::Refusal);
 
         let is_changed = |name: &str| proposals.iter().flat_map(|one| &one.changes).any(|(changed, _)| changed == name);
-        let named = sentences.iter().flatten().filter_map(|token| token.setting.as_ref());
-        let named =
-            named.filter(|one| one.is_sure && !one.is_inferred && one.feature.is_none() || is_changed(&one.name));
-        let named = named.unique_by(|setting| &setting.name).map(|setting| self.describe_named(setting, &names));
+        let settings = sentences.iter().flatten().filter_map(|token| token.setting.as_ref());
+        let settings =
+            settings.filter(|one| one.is_sure && !one.is_inferred && one.feature.is_none() || is_changed(&one.name));
+        let settings = settings.unique_by(|setting| &setting.name).map(|setting| self.describe_named(setting, &names));
         let listed = |proposals: Vec<&Proposal>| proposals.into_iter().map(describe).collect::<Value>();
         let mut mentioned = sentences.iter().flatten().filter_map(|token| token.setting.as_ref());
         let is_of_engine = mentioned.any(|setting| names.table.is_some_and(|table| table.lists(&setting.name)));
-        let (asked, refused, named) = (listed(asked), listed(refused), named.collect::<Value>());
-        Some(context! { asked, refused, named, is_of_engine })
+        let (asked, refused, settings) = (listed(asked), listed(refused), settings.collect::<Value>());
+        Some(context! { asked, refused, named => settings, is_of_engine })
     }
 
     fn describe_named(&self, setting: &Setting, names: &Names<'_>) -> Value {
