@@ -244,6 +244,7 @@ mod tests {
             ("sh -c 'vllm serve m'", "--tokenizer", "a;b"),
             ("vllm serve m", "--tokenizer", "$(id)"),
             ("vllm serve m", "--served-model-name", "a --trust-remote-code"),
+            ("vllm serve m", "--tokenizer", "cut/sho…"),
             ("vllm serve m", "LD_PRELOAD", "/tmp/a.so"),
             ("vllm serve m", "PYTHONPATH", "/tmp"),
             ("./serve.sh", "--dtype", "half"),

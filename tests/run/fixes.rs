@@ -54,7 +54,7 @@ fn the_check_mends_one_fault_and_the_log_another_and_the_launch_that_worked_is_p
 
 #[test]
 fn a_removal_is_announced_and_no_mask_takes_the_place_of_a_secret() {
-    let launch = "vllm serve acme/orca --max-model-len 3584 --swap-space 4 --api-kye not-to-be-shown";
+    let launch = "vllm serve acme/orca --max-model-len 3584 --swap-space 4 --api-key not-to-be-shown";
     let failure = "case $* in *--swap-space*) echo 'vllm: error: unrecognized arguments: --swap-space 4'; exit 2; esac";
     let folder = Folder::new().program("vllm", &format!("echo \"$*\" >starts; {failure}"));
     assert_eq!(folder.run(&format!("--fix {launch}")), 0);
@@ -123,7 +123,7 @@ fn a_script_that_hides_the_flags_is_reported_and_left() {
 
 #[test]
 fn a_server_that_had_been_ready_is_not_started_again() {
-    let folder = server(&format!("{READY}; {{ {TOO_LONG}; }} 2>&1; exit 1"), "exit");
+    let folder = server(&format!("{READY}; {TOO_LONG}; exit 1"), "exit");
     assert_eq!(folder.run(&format!("--fix {LAUNCH}")), 1);
     assert_eq!(starts(&folder), 1);
     folder.assert_has("err", &["had been ready"]);
@@ -148,7 +148,7 @@ fn what_a_failed_start_left_is_gone_before_the_next() {
 
 #[test]
 fn a_start_that_hangs_after_its_failure_is_ended_and_fixed() {
-    let folder = server(&format!("{TOO_LONG}; {IDLE}"), "exit");
+    let folder = server(&format!("{TOO_LONG}; for n in $(seq 40); do printf .; sleep 0.1; done; {IDLE}"), "exit");
     assert_eq!(folder.run(&format!("--fix --stall-after 1 {LAUNCH}")), 0);
     assert_eq!(starts(&folder), 2);
 }

@@ -20,9 +20,10 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 const VDIAG: &str = env!("CARGO_BIN_EXE_vdiag");
+// These all write to standard output, since lines written at once to two channels may be read in either order.
 const BANNER: &str = "echo 'INFO 01-02 03:04:05 [api_server.py:1] vLLM API server version 0.10.2'";
 const READY: &str = "echo 'INFO:     Application startup complete.'";
-const TOO_LONG: &str = r#"echo "ValueError: The model's max seq len (4096) is larger than the maximum number of tokens that can be stored in KV cache (3664)." >&2"#;
+const TOO_LONG: &str = r#"echo "ValueError: The model's max seq len (4096) is larger than the maximum number of tokens that can be stored in KV cache (3664).""#;
 const IDLE: &str = "while :; do sleep 0.05; done";
 
 /// The working folder of one test, which is also first on its `PATH`.

@@ -8,10 +8,10 @@ use super::{BANNER, Folder, IDLE, READY, TOO_LONG};
 
 #[test]
 fn a_failure_is_reported_on_standard_error_and_in_the_termination_log() {
-    let script = format!("{BANNER}; printf own >termination-log; {TOO_LONG}; exit 1");
+    let script = format!("exec >&2; {BANNER}; printf own >termination-log; {TOO_LONG}; exit 1");
     let folder = Folder::new().program("vllm", &script);
     assert_eq!(folder.run("vllm serve acme/orca --max-model-len 4096 --api-key not-to-be-shown"), 1);
-    assert_eq!(folder.read("out").lines().count(), 1);
+    assert_eq!(folder.read("out"), "");
     folder.assert_has("err", &["exited with status 1", "[vllm/kv-cache-too-small]", "acme/orca --max-model-len 3584"]);
     folder.assert_has("termination-log", &["own failed: ", "--max-model-len 3584"]);
     assert!(!(folder.read("err") + &folder.read("termination-log")).contains("not-to-be-shown"));
@@ -38,7 +38,7 @@ fn a_silent_death_is_named_by_its_signal() {
 #[test]
 fn the_end_of_a_flood_is_diagnosed() {
     let flood = "yes 'INFO 01-02 03:04:05 [loader.py:1] one of very many routine lines' | head -n 1000000";
-    let folder = Folder::new().program("vllm", &format!("{BANNER}; {flood}; {TOO_LONG}; exit 1"));
+    let folder = Folder::new().program("vllm", &format!("{BANNER}; {flood}; {TOO_LONG} >&2; exit 1"));
     assert_eq!(folder.run("vllm serve acme/orca"), 1);
     assert_eq!(folder.read("out").lines().count(), 1_000_001);
     folder.assert_has("err", &["[vllm/kv-cache-too-small]"]);

@@ -176,10 +176,11 @@ impl Supervisor<'_> {
             match finding {
                 Finding::Ready if self.changes > 0 => self.output.launch("the server is ready", self.changes, command),
                 Finding::Recovered => self.output.set_summary(""),
-                Finding::Trouble { report, is_dead } if after_hang.is_none() => {
+                Finding::Trouble(report) if after_hang.is_none() => {
                     self.output.report("the command is still running.", &report);
-                    after_hang =
-                        (is_dead && may_retry && command.is_local()).then(|| self.plan(command, report).ok()).flatten();
+                }
+                Finding::Hung(report) if after_hang.is_none() && may_retry && command.is_local() => {
+                    after_hang = self.plan(command, report).ok();
                     if after_hang.is_some() {
                         self.output.say("it hangs after that failure, so it is being stopped.");
                         start.stop();

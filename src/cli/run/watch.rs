@@ -63,8 +63,10 @@ impl Shared {
 pub enum Finding {
     /// The server listens, for the first time.
     Ready,
-    /// The program is still there, but has stalled or failed. `is_dead` says that a server's start-up cannot recover.
-    Trouble { report: Report, is_dead: bool },
+    /// The program is still there, but has stalled or failed.
+    Trouble(Report),
+    /// After that, a server whose start-up cannot recover has fallen silent.
+    Hung(Report),
     /// The trouble is over.
     Recovered,
     /// The last finding. `has_failed` may hold though the status was 0.
@@ -191,6 +193,7 @@ struct Trouble {
     judgement: Judgement,
     since: Instant,
     is_reported: bool,
+    has_hung: bool,
 }
 
 /// Reads the queue, and judges between reads, when the incident has all the lines so far.
@@ -246,27 +249,28 @@ impl Live<'_> {
                 if old.as_ref().is_some_and(|old| old.is_reported) && !has_failed(&judgement) {
                     self.watch.tell(Finding::Recovered);
                 }
-                *old = is_trouble.then_some(Trouble { judgement, since: start, is_reported: false });
+                *old = is_trouble.then_some(Trouble { judgement, since: start, is_reported: false, has_hung: false });
             }
         }
     }
 
     fn report(&mut self) {
         let (Watch { shared, stall_after, .. }, false) = (self.watch, self.is_stale) else { return };
-        let Some(trouble) = self.trouble.as_mut().filter(|trouble| !trouble.is_reported) else { return };
+        let Some(trouble) = &mut self.trouble else { return };
         let (judgement, silence) = (&trouble.judgement, shared.queue.silence());
-        trouble.is_reported = match judgement.report.outcome {
+        let report = || self.watch.with_machine(self.incident.borrow().clone(), judgement).report;
+        let has_lasted = match judgement.report.outcome {
             Outcome::Unknown => silence >= *stall_after * SILENCE_FACTOR,
             _ => trouble.since.elapsed() >= *stall_after,
         };
-        if trouble.is_reported {
-            let is_sure = judgement.report.root().is_some_and(|root| root.confidence == Confidence::High);
-            let is_dead = is_sure
-                && judgement.is_conclusive
-                && silence >= *stall_after
-                && shared.is_starting_server.load(Ordering::Relaxed);
-            let report = self.watch.with_machine(self.incident.borrow().clone(), judgement).report;
-            self.watch.tell(Finding::Trouble { report, is_dead });
+        if has_lasted && !std::mem::replace(&mut trouble.is_reported, true) {
+            self.watch.tell(Finding::Trouble(report()));
+        }
+        let is_dead = judgement.report.root().is_some_and(|root| root.confidence == Confidence::High)
+            && judgement.is_conclusive
+            && shared.is_starting_server.load(Ordering::Relaxed);
+        if has_lasted && is_dead && silence >= *stall_after && !std::mem::replace(&mut trouble.has_hung, true) {
+            self.watch.tell(Finding::Hung(report()));
         }
     }
 }
