@@ -16,6 +16,7 @@ use crate::{
 };
 
 const OMITTED: &[u8] = b"[omitted]";
+const TOKEN_IDS: &[u8] = b"_token_ids";
 /// No log driver splits a line that is shorter than this.
 const SHORTEST_SPLIT_LINE: usize = 2000;
 /// A longer run of text before an opening is no logger's prefix.
@@ -130,6 +131,7 @@ impl StreamFilter {
                     at = from;
                     continue;
                 };
+                let length = before_redraw(&rest[..length]);
                 if from + length == end && line.len() >= SHORTEST_SPLIT_LINE {
                     self.open_quote = quote_left_open(&text[from..end], None);
                 }
@@ -178,10 +180,12 @@ fn value_of_key(text: &[u8], initial: Option<u8>, found: Range<usize>) -> Option
     if before.last().is_some_and(u8::is_ascii_alphanumeric) {
         return None;
     }
-    let rest = &text[found.end..];
+    // Token ids are the same text, to anyone with the tokenizer.
+    let end = found.end + if text[found.end..].starts_with(TOKEN_IDS) { TOKEN_IDS.len() } else { 0 };
+    let rest = &text[end..];
     let name_end = rest.iter().take(6).position(|byte| !b"s\\'\"".contains(byte))?;
     let spaces = rest[name_end + 1..].iter().take_while(|&&byte| byte == b' ').count();
-    matches!(rest[name_end], b':' | b'=').then_some(found.end + name_end + 1 + spaces)
+    matches!(rest[name_end], b':' | b'=').then_some(end + name_end + 1 + spaces)
 }
 
 /// How much of `value` is a stranger's, after `before` on its line.
@@ -215,6 +219,9 @@ fn value_length(before: &[u8], value: &[u8]) -> Option<usize> {
             closing(inside, *quote).map_or(value.len(), |closing| value.len() - inside.len() + closing + 1)
         }
         [b'[' | b'{', b'\'' | b'"' | b'{' | b'\\', ..] | [b'\\', b'"' | b'\'' | b'\\', ..] => value.len(),
+        [b'[', b'0'..=b'9', ..] if memmem::find(&key, TOKEN_IDS).is_some() => {
+            memchr(b']', value).map_or(value.len(), |closing| closing + 1)
+        }
         _ => return None,
     };
     (length >= SHORTEST_TEXT).then_some(length)
@@ -243,6 +250,16 @@ fn quote_left_open(mut text: &[u8], mut open: Option<u8>) -> Option<u8> {
         let start = memchr2_iter(b'\'', b'"', text).find(opens)?;
         (open, text) = (Some(text[start]), &text[start + 1..]);
     }
+}
+
+/// The length of a prompt up to a carriage return after which the program's own output goes on.
+fn before_redraw(prompt: &[u8]) -> usize {
+    let is_own = |&at: &usize| {
+        let rest = &prompt[at + 1..];
+        let next = to_text(&rest[..memchr(b'\r', rest).unwrap_or(rest.len())]);
+        !is_rest_of_line(&next) || python::raised(next.trim()).is_some()
+    };
+    memchr_iter(b'\r', prompt).find(is_own).unwrap_or(prompt.len())
 }
 
 /// The rest of a split line has no prefix, and does not begin a report of the program's death.
@@ -275,6 +292,8 @@ mod tests {
             (r#"got "{\"input\": \"a long text\"}""#, r#"got "{\"input\": [omitted]"#),
             ("Output(index=0, text='a long text', n=2)", "Output(index=0, text=[omitted], n=2)"),
             ("Prompt: why does it fail?", "Prompt: [omitted]"),
+            ("Prompt: why does\rit fail?\rKilled", "Prompt: [omitted]\rKilled"),
+            ("Data(prompt_token_ids=[11, 222, 3333], n=[2])", "Data(prompt_token_ids=[omitted], n=[2])"),
         ] {
             assert_eq!(filtered(&format!("{line}\nnext\n")), format!("{kept}\nnext\n"));
         }
