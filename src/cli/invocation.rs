@@ -140,6 +140,12 @@ impl Invocation {
         unset.unwrap_or_default() + &Launch::parse(&self.text()).shown()
     }
 
+    /// The variables to which [`Self::shown`] refers, and which a shell like this one does not have.
+    pub fn variables_to_set(&self) -> Vec<String> {
+        let variables = launch::referenced(&self.text()).map(|(_, variables)| variables).unwrap_or_default();
+        variables.into_iter().filter(|name| self.variable(name).is_none()).collect()
+    }
+
     /// Whether both start the same thing, in whatever order their flags are.
     pub fn is_like(&self, other: &Self) -> bool {
         let key = |one: &Self| {

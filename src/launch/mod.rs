@@ -43,7 +43,7 @@ pub use dialect::{Dialect, Edit, Frontend, NimGeneration, Platform};
 pub use edit::{Edited, Editor};
 pub use model::{Flaw, Language, Launch, Setting, TOO_LARGE};
 pub use pasted::find_in;
-pub use secrets::carry_over;
+pub use secrets::{carry_over, referenced};
 pub use surroundings::NamedGpu;
 pub use syntax::{shell::here_documents, yaml::syntax_error as yaml_error};
 pub use text::attached;

@@ -49,6 +49,7 @@ fn the_check_mends_one_fault_and_the_log_another_and_the_launch_that_worked_is_p
     let last = folder.read("err").lines().last().unwrap().to_owned();
     assert!(last.starts_with("vllm serve acme/orca --max-model-len 3584 --dtype bfloat16 --api-key "), "{last}");
     assert!(!folder.read("err").contains("not-to-be-shown"));
+    folder.assert_has("err", &["worked, with 2 changes; set VLLM_API_KEY first:"]);
     assert_eq!(folder.read("termination-log"), "");
 }
 
@@ -75,6 +76,17 @@ fn a_kept_setting_stays_under_any_of_its_names() {
     assert_eq!(folder.run(&format!("--fix --keep max_model_len -- {LAUNCH}")), 1);
     assert!(folder.read("starts").lines().all(|start| start.contains("--max-model-len 4096")));
     folder.assert_has("err", &["not starting again"]);
+}
+
+#[test]
+fn a_kept_setting_of_sglang_stays_under_any_of_its_names() {
+    for (kept, expected) in [("--tp", 1), ("-tp", 1), ("tensor_parallel_size", 1), ("--dp", 2), ("tp-sise", 2)] {
+        let script = "echo \"$*\" >>starts; echo 'JOB FAILED 8'; exit 9";
+        let folder = job_with_fix("set = { '--tp-size' = '1' }\napplicability = 'safe'").program("sglang", script);
+        assert_eq!(folder.run(&format!("--fix --keep {kept} --rules rules sglang serve --model-path a/b --tp 2")), 9);
+        assert_eq!(starts(&folder), expected, "{kept}: {}", folder.read("err"));
+        assert_eq!(folder.read("err").contains("is no flag of"), kept == "tp-sise");
+    }
 }
 
 #[test]

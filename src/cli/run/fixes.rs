@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::{
     Catalogue,
     cli::{doctor, invocation::Invocation, machine},
-    deploy::settings,
+    deploy::{Engine, settings},
     launch::Edit,
     report::{Applicability, Confidence, Diagnosis, Fix, Report, Role},
 };
@@ -39,12 +39,22 @@ pub struct Fixer {
     pub proven: Vec<String>,
 }
 
-/// One name for `-tp`, `tensor_parallel_size` and `--tensor-parallel-size`, and for a JSON flag and its keys.
+/// One name for `-tp`, `tensor_parallel_size` and SGLang's `--tp` and `--tp-size`, and for a JSON flag and its keys.
 fn identity(name: &str) -> String {
     let is_bare_flag = name.starts_with(|c: char| c.is_ascii_lowercase());
     let name = if is_bare_flag { format!("--{name}") } else { name.to_owned() };
     let name = settings::negated(&name).map_or_else(|| settings::canonical(&name), str::to_owned);
-    name.split(['.', '=']).next().unwrap_or_default().replace('_', "-")
+    let name = name.split(['.', '=']).next().unwrap_or_default().replace('_', "-");
+    let sglang = Engine::Sglang.settings();
+    sglang.own_name(&sglang.completed(&name)).into_owned()
+}
+
+/// Whether a name given to `--keep` may be a setting at all, and is no typing error.
+pub fn may_be_setting(name: &str, command: &Invocation) -> bool {
+    let own = identity(name);
+    !own.starts_with('-')
+        || [Engine::Vllm, Engine::Sglang].iter().any(|engine| engine.settings().lists(&own))
+        || command.text().replace('_', "-").contains(own.trim_start_matches('-'))
 }
 
 impl Fixer {
@@ -67,8 +77,10 @@ impl Fixer {
             if fix.changes.is_empty() || fix.command.is_some() || fix.changes.iter().any(|change| change.package) {
                 return Err("the fix is more than a change of settings".to_owned());
             }
-            let is_changed =
-                |name: &&String| fix.changes.iter().any(|change| identity(&change.setting) == identity(name));
+            // NIM and verl have names of their own for a setting.
+            let is_changed = |name: &&String| {
+                fix.changes.iter().any(|change| change.spelled == **name || identity(&change.setting) == identity(name))
+            };
             if let Some(name) = self.kept.iter().find(is_changed) {
                 return Err(format!("the fix changes `{name}`, which --keep names"));
             }
@@ -142,7 +154,8 @@ mod tests {
 
     #[test]
     fn a_kept_setting_is_known_by_any_of_its_names() {
-        for name in ["-tp", "tensor_parallel_size", "tensor-parallel-size", "--tensor_parallel_size"] {
+        for name in ["-tp", "tensor_parallel_size", "tensor-parallel-size", "--tensor_parallel_size", "--tp", "tp_size"]
+        {
             assert_eq!(identity(name), identity("--tensor-parallel-size"), "{name}");
         }
         assert_eq!(identity("--no-enable-prefix-caching"), identity("--enable-prefix-caching"));

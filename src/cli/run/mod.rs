@@ -123,6 +123,9 @@ fn in_words(exit: Exit) -> String {
 impl Supervisor<'_> {
     fn run(mut self) -> u8 {
         let (mut command, mut status) = (Invocation::new(&self.args.command), None);
+        for name in self.args.keep.iter().filter(|name| !fixes::may_be_setting(name, &command)) {
+            self.output.say(&format!("--keep names `{name}`, which is no flag of vLLM, SGLang or this command."));
+        }
         let mut plan = self.fixing.as_ref().and_then(|(fixer, _)| {
             let (fixer, command) = (fixer.clone(), command.clone());
             let plan = guarded(move || fixer.checked(command));

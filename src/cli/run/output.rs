@@ -80,7 +80,9 @@ impl<'a> Output<'a> {
 
     /// The command is neither wrapped nor indented, so that it can be pasted.
     pub fn launch(&self, lead: &str, changes: usize, command: &Invocation) {
-        self.say(&format!("{lead}, with {}:", counted(changes as u64, "change")));
+        let variables = command.variables_to_set();
+        let first = if variables.is_empty() { String::new() } else { format!("; set {} first", variables.join(", ")) };
+        self.say(&format!("{lead}, with {}{first}:", counted(changes as u64, "change")));
         self.page(|page| page.line(command.shown()));
     }
 
