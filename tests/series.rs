@@ -259,3 +259,55 @@ fn a_loss_that_stays_nan_is_dated_by_step_or_epoch() {
         .concat();
     assert_eq!(diagnose(&[&epochs]).summary, "the loss has been NaN since step 100 of epoch 6");
 }
+
+#[test]
+fn replicas_behind_rays_tags_have_their_own_series() {
+    for (tags, name) in [
+        (["(Replica pid=40)", "(Replica pid=41)"], "APIServer 7 in process 41"),
+        (["(Replica pid=40, ip=10.0.0.1)", "(Replica pid=40, ip=10.0.0.2)"], "APIServer 7 on 10.0.0.2"),
+    ] {
+        let both = |index: u32| {
+            format!("{} {}{} {}", tags[0], line(0, index * 10, BUSY), tags[1], line(0, index * 10, FULL_CACHE))
+        };
+        let report = diagnose(&[&(1..30).map(both).collect::<String>()]);
+        assert_eq!(verdict(&report), (Outcome::Degraded, "serving/queue-behind-kv-cache"));
+        let last = [(tags[1], BUSY), (tags[1], FROZEN), (tags[0], BUSY)].into_iter().zip(1..);
+        let last: String = last.map(|((tag, load), index)| format!("{tag} {}", line(0, index * 10, load))).collect();
+        let report = diagnose(&[tags[0], " ", &line(0, 0, BUSY), &last]);
+        assert!(report.summary.starts_with(&format!("{name} has 12 requests")), "{}", report.summary);
+    }
+}
+
+#[test]
+fn scrapes_are_read_after_a_long_log_and_behind_a_prefix() {
+    for (lines, prefix) in [(5000, ""), (0, "    "), (0, "[2026-05-06 10:00:00] ")] {
+        let gauges =
+            ["vllm:num_requests_running{engine=\"0\"} 8.0", "vllm:generation_tokens_total{engine=\"0\"} 512.0"];
+        let scrape = gauges.map(|gauge| format!("{prefix}{gauge}\n")).concat();
+        let report = diagnose(&[&start("0.36.0", ""), &stats(&[(lines, BUSY)]), &scrape, &scrape]);
+        assert_eq!(verdict(&report), (Outcome::Stalled, "serving/counters-stand-still"), "{lines} {prefix}");
+    }
+}
+
+#[test]
+fn each_epoch_of_keras_is_a_sample() {
+    for form in
+        ["100/100 [=====] - 2s 20ms/step - loss: X - val_loss: 0.9", "100/100 - 2s - loss: X - 2s/epoch - 20ms/step"]
+    {
+        let epochs =
+            |losses: [&str; 5]| losses.map(|loss| format!("Epoch 1/9\n{}\n", form.replace('X', loss))).concat();
+        assert_eq!(diagnose(&[&epochs(["2.5", "2.1", "1.9", "1.8", "1.7"])]).outcome, Outcome::Ok);
+        let report = diagnose(&[&epochs(["2.5", "2.1", "nan", "nan", "nan"])]);
+        assert_eq!(verdict(&report), (Outcome::Degraded, "pytorch/loss-not-finite"));
+    }
+}
+
+#[test]
+fn a_crash_that_overwrites_a_prompt_is_a_failure() {
+    for crash in
+        ["Segmentation fault (core dumped)", "RuntimeError: CUDA error: an illegal memory access was encountered"]
+    {
+        let report = diagnose(&[&start("0.36.0", ""), "Prompt: what is the capital of France?\r", crash, "\n"]);
+        assert_eq!(report.outcome, Outcome::Failed, "{crash}");
+    }
+}

@@ -127,15 +127,18 @@ impl MetricReader {
         let mut reading = Reading { values: [MISSING; MOST_SERIES], places: [None; MOST_SERIES], engine: None };
         let mut ranks = [usize::MAX; MOST_SERIES];
         for found in labels.find_iter(line) {
+            let role = roles[found.pattern().as_usize()];
+            if matches!(role, Role::Excluding) {
+                return None;
+            }
             let Some((value, place)) = number_after(line, found.range()) else { continue };
-            match roles[found.pattern().as_usize()] {
+            match role {
                 Role::Series(index, rank) if rank < ranks[index] => {
                     (ranks[index], reading.places[index]) = (rank, Some(place));
                     reading.values[index] = value * self.scales[index];
                 }
                 Role::Engine => _ = reading.engine.get_or_insert((value as u32, place)),
-                Role::Excluding => return None,
-                Role::Series(..) | Role::Ignored => {}
+                Role::Series(..) | Role::Ignored | Role::Excluding => {}
             }
         }
         self.read_fraction(line, &mut reading);

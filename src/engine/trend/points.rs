@@ -57,7 +57,7 @@ pub fn time_of(track: &Track, stamp: Stamp) -> Option<String> {
 /// What tells a track from the run's others of the same metric, such as `engine 1`; empty if there are none.
 pub fn name_of(run: &Run, track: &Track) -> String {
     let peers = || run.series.tracks.iter().filter(|other| other.metric == track.metric).map(|other| &other.origin);
-    let Origin { engine, rank, pid, process } = &track.origin;
+    let Origin { engine, rank, pid, process, outer_pid, host } = &track.origin;
     let numbered = |noun: &str, own: Option<u32>, of: fn(&Origin) -> Option<u32>| {
         own.filter(|_| peers().any(|peer| of(peer) != own)).map(|number| format!("{noun} {number}"))
     };
@@ -69,5 +69,9 @@ pub fn name_of(run: &Run, track: &Track) -> String {
         (name, Some(pid)) => Some(format!("{} {pid}", name.as_deref().unwrap_or("process"))),
         (name, None) => name.as_deref().map(str::to_owned),
     };
-    process.into_iter().chain(number).join(", ")
+    let replica = numbered("process", outer_pid.filter(|outer| Some(*outer) != *pid), |peer| peer.outer_pid);
+    let host = host.as_ref().filter(|_| is_ambiguous && peers().any(|peer| peer.host != *host));
+    let place = replica.map(|name| format!("in {name}")).into_iter().chain(host.map(|host| format!("on {host}")));
+    let name = process.into_iter().chain(number).join(", ");
+    if is_ambiguous { std::iter::once(name).chain(place).join(" ").trim().to_owned() } else { name }
 }

@@ -50,6 +50,12 @@ pub fn prefix_of<'a>(fields: Option<&'a RecordFields>, line: &'a str) -> (Prefix
     (head.prefix, message)
 }
 
+/// A line's prefixes, and the pid in its outermost tag.
+pub fn writer_of<'a>(fields: Option<&'a RecordFields>, line: &'a str) -> (Prefix<'a>, Option<u32>) {
+    let (head, _) = prefix::peel(fields, line);
+    (head.prefix, head.outer_pid)
+}
+
 const MAX_OPEN: usize = 256;
 /// An unfinished traceback is closed after this many lines of other processes.
 const MAX_GAP: u64 = 200;

@@ -28,6 +28,8 @@ pub struct ProcessTags<'a> {
 pub struct Head<'a> {
     pub prefix: Prefix<'a>,
     pub origin: ProcessTags<'a>,
+    /// Of the outermost tag. Ray puts a replica's tag before that of the process inside it.
+    pub outer_pid: Option<u32>,
     /// A logger wrote the line, rather than `print` or the interpreter.
     pub logged: bool,
 }
@@ -38,6 +40,7 @@ impl<'a> Head<'a> {
     }
 
     fn add_tag(&mut self, tag: Prefix<'a>) {
+        self.outer_pid = self.outer_pid.or(tag.pid);
         let Self { prefix, origin, .. } = self;
         origin.process = tag.process.or(origin.process);
         origin.pid = tag.pid.or(origin.pid);

@@ -26,7 +26,7 @@ pub struct Metric {
     /// Longer labels that contain one of `series`, but mean something else.
     #[serde(default)]
     pub ignore: List<String>,
-    /// A line with one of these labels is no sample.
+    /// A line with one of these texts is no sample.
     #[serde(default)]
     pub except: List<String>,
     /// Labels of the number that tells engines or ranks apart. Processes are told apart by their prefixes.

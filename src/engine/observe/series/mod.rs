@@ -22,7 +22,7 @@ use super::Ordinal;
 use crate::{
     logs::{
         input::{Block, to_text},
-        parse::prefix_of,
+        parse::writer_of,
         time::{self, LogTime},
     },
     rules::{RuleSet, Values},
@@ -34,8 +34,8 @@ const MOST_TRACKS: usize = 256;
 const MOST_LAYOUTS: usize = 16;
 /// verl prints all of a step's metrics on one line. A longer one is read only around the metric's text.
 const REACH: usize = 4000;
-/// After this many samples, a server's log is searched only for the metrics that it has shown, and counters are
-/// read once in a block.
+/// After this many samples, the text between a server's samples is searched only for the metrics that it has shown,
+/// and counters are read once in a block.
 const SETTLED_SAMPLES: u64 = 256;
 
 /// Whole lines of a block, all of one run.
@@ -103,15 +103,15 @@ impl RunSeries {
             self.texts_seen.iter().map(|&id| (id, None)).collect();
         let mut pass = Pass { rule_set, lines, numbered: (0, 0), counted: None };
         while at < text.len() {
-            let hit = if is_settled {
+            let known = is_settled.then(|| {
                 let hits = next_hits.iter_mut().map(|(id, next)| {
                     let search = || metrics.texts[*id].finder.find(&text[at..]).map_or(text.len(), |found| at + found);
                     *next.insert(next.filter(|&next| next >= at).unwrap_or_else(search))
                 });
                 hits.min().filter(|&hit| hit < text.len())
-            } else {
-                metrics.texts_in(&text[at..]).next().map(|(_, found)| at + found)
-            };
+            });
+            // Something new, such as a scrape, may follow the last of those.
+            let hit = known.flatten().or_else(|| metrics.texts_in(&text[at..]).next().map(|(_, found)| at + found));
             let Some(hit) = hit else { break };
             at = self.read_known(&mut pass, hit).unwrap_or_else(|| self.read_new(&mut pass, at, hit));
         }
@@ -168,9 +168,10 @@ impl RunSeries {
         let (reader, block) = (&pass.rule_set.metrics.readers[metric], pass.lines.block);
         let line = &block.text[range.clone()];
         let (reading, text) = (reader.read(line)?, to_text(line));
-        let (prefix, _) = prefix_of(block.fields.map(AsRef::as_ref), &text);
+        let (prefix, outer_pid) = writer_of(block.fields.map(AsRef::as_ref), &text);
         let engine = reading.engine.map(|(engine, _)| engine);
-        let origin = Origin { engine, rank: prefix.rank, pid: prefix.pid, process: prefix.process.map(Into::into) };
+        let (process, host) = (prefix.process.map(Into::into), prefix.host.map(Into::into));
+        let origin = Origin { engine, rank: prefix.rank, pid: prefix.pid, process, outer_pid, host };
         let track = self.track_of(pass.rule_set, metric, origin)?;
         let first_value = reading.places.iter().flatten().min().copied().unwrap_or(0);
         let written = prefix.time.and_then(|written| Some((written.parse()?, written.0)));

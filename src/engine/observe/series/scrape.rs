@@ -3,6 +3,7 @@
 use super::{Origin, RunSeries, Sample, Stamp};
 use crate::{
     engine::observe::Log,
+    logs::{input::to_text, parse::prefix_of},
     rules::{MISSING, MOST_SERIES, MetricReader, RuleSet},
 };
 
@@ -32,6 +33,8 @@ fn is_counter(name: &str) -> bool {
 
 impl RunSeries {
     pub(super) fn add_scraped(&mut self, index: usize, reader: &MetricReader, line: &[u8], stamp: Stamp) {
+        let text = to_text(line);
+        let line = prefix_of(None, &text).1.trim_ascii_start().as_bytes();
         let Some((series, value, engine)) = reader.read_scraped(line) else { return };
         let name_end = memchr::memrchr(b'}', line).or_else(|| memchr::memchr(b' ', line)).unwrap_or(0);
         if self.scrapes.last().is_none_or(|scrape| scrape.opening == line[..name_end]) {

@@ -15,6 +15,9 @@ pub struct Origin {
     pub rank: Option<u32>,
     pub pid: Option<u32>,
     pub process: Option<CompactString>,
+    /// These tell replicas apart, whose own processes may have the same names and pids.
+    pub outer_pid: Option<u32>,
+    pub host: Option<CompactString>,
 }
 
 /// The series that findings are made from, by their index among a sample's values.
