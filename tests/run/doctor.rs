@@ -37,7 +37,7 @@ fn a_command_is_checked_against_the_installed_release_and_gpus_and_is_not_run() 
     let folder = machine(BUSY_GPU);
     let launch = "python3 -m vllm.entrypoints.openai.api_server --model acme/orca --swap-space 4 -tp 2";
     assert_eq!(doctor(&folder, &format!("-- {launch}")), 1);
-    folder.assert_has("out", &["`--swap-space` is gone", "[launch/too-few-gpus]"]);
+    folder.assert_has("out", &["`--swap-space` was removed", "[launch/too-few-gpus]"]);
     assert_eq!(doctor(&folder, "-- touch ran"), 0);
     assert!(!folder.path("ran").exists());
 }
