@@ -311,3 +311,11 @@ fn a_crash_that_overwrites_a_prompt_is_a_failure() {
         assert_eq!(report.outcome, Outcome::Failed, "{crash}");
     }
 }
+
+#[test]
+fn a_queue_behind_a_full_cache_gets_no_warning_that_repeats_it() {
+    let lines = stats(&[(20, FULL_CACHE)]).replace("GPU KV cache", "Preemptions: 3, GPU KV cache");
+    let report = diagnose(&[&start("0.20.0", ""), SERVED, &lines]);
+    assert_eq!(verdict(&report), (Outcome::Degraded, "serving/queue-behind-kv-cache"));
+    assert!(report.diagnoses.iter().all(|diagnosis| diagnosis.rule != "vllm/requests-preempted"));
+}

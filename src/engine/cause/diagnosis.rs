@@ -25,7 +25,8 @@ pub fn diagnoses<'h, 'k>(main: &'h History<'k>, histories: &'h [History<'k>]) ->
     let (mut listed, mut diagnoses) = (Vec::<(&Finding<'k>, Role)>::new(), Vec::new());
     let mut add = |verdict: &RunVerdict<'k>, finding: &'h Finding<'k>, role| {
         let is_full = listed.iter().filter(|(_, known)| *known == role).count() == MOST_OF_A_ROLE;
-        if !is_full && !listed.iter().any(|(known, _)| known.is_same_as(finding)) {
+        let is_explained = |known: &Finding<'k>| role == Role::Warning && known.rule.is_among(&finding.rule.fallout_of);
+        if !is_full && !listed.iter().any(|(known, _)| known.is_same_as(finding) || is_explained(known)) {
             listed.push((finding, role));
             diagnoses.push(finding.diagnosis(verdict.log, role));
         }

@@ -107,8 +107,9 @@ impl Deployment {
     pub fn model(&self) -> Option<String> {
         self.facts
             .get("model")
-            .map(|name| name.trim_matches(['"', '\'']).to_owned())
+            .map(str::to_owned)
             .or_else(|| self.stated_setting("--model"))
+            .map(|name| name.trim_matches(['"', '\'']).to_owned())
             .filter(|name| !name.is_empty())
     }
 

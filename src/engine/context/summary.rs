@@ -25,10 +25,12 @@ impl Scope {
     pub fn deployment_summary(self: &std::sync::Arc<Self>) -> report::Deployment {
         let deployment = &self.context.deployment;
         let number = |name: &str| self.lookup(name).and_then(|value: Value| f64::try_from(value).ok());
+        let ranks = deployment.gpu_count().or_else(|| {
+            Some(self.implied_tensor_size().map(|size| size as f64).or_else(|| number("gpus_in_use"))? as u32)
+        });
+        let is_on_cpu = || self.lookup("ranks_are_on_cpu").is_some_and(|value| value.is_true());
         report::Deployment {
-            gpu_count: deployment.gpu_count().or_else(|| {
-                Some(self.implied_tensor_size().map(|size| size as f64).or_else(|| number("gpus_in_use"))? as u32)
-            }),
+            gpu_count: ranks.filter(|_| !is_on_cpu()),
             gpu_gib: deployment.gpu_gib(),
             settings: deployment.chosen_settings(),
             memory: self.memory_bar(),

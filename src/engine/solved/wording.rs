@@ -78,8 +78,12 @@ fn sum(failure: Failure, plan: &Plan, scenario: &Scenario) -> Option<String> {
     let parts = if parts.len() > 1 { format!(": {}", parts.join(", ")) } else { String::new() };
     let gain = format!("{} GiB{each}{parts}", gib(before - at_first));
     let lack = gib(at_first.abs());
+    let is_the_deficit = |size: Bytes| (size - at_first.abs()).abs().gib() < LEAST_SHOWN_GIB;
     Some(match failure {
         _ if at_first.gib() > -LEAST_SHOWN_GIB => format!("This frees about {gain}."),
+        Failure::AfterSizing if scenario.graphs_beyond_headroom().is_some_and(is_the_deficit) => {
+            format!("The CUDA graphs need an estimated {lack} GiB more than is left, and this frees about {gain}.")
+        }
         Failure::Profile | Failure::AfterSizing => {
             format!("At least {lack} GiB was lacking, and this frees about {gain}.")
         }

@@ -85,7 +85,12 @@ impl Timing {
     fn start_up(&self) -> Option<String> {
         let logged = self.phases.iter().map(|phase| phase.seconds).fold(0, u64::saturating_add);
         let longest = self.phases.iter().sorted_by_key(|phase| Reverse(phase.seconds)).take(PHASES_NAMED);
-        let longest = longest.map(|phase| format!("{} {}", phase.name, duration(phase.seconds))).join(", ");
+        let longest = longest
+            .map(|phase| match phase.name.as_str() {
+                "other" => format!("{} in steps that the log does not time", duration(phase.seconds)),
+                name => format!("{name} {}", duration(phase.seconds)),
+            })
+            .join(", ");
         match (self.start_up_seconds.filter(|&seconds| seconds > 0), logged >= SLOW_START_SECONDS) {
             (Some(seconds), true) => Some(format!("start-up took {} ({longest})", duration(seconds))),
             (Some(seconds), false) => Some(format!("start-up took {}", duration(seconds))),
@@ -108,8 +113,11 @@ impl Load {
 impl Capacity {
     fn in_words(&self) -> String {
         let requests = self.concurrency.zip(self.context).map(|(count, context)| {
+            let is_quotient = (count * context as f64 / self.kv_cache_tokens as f64 - 1.0).abs() < 0.05;
             let count = if count < 10.0 { format!("{count:.2}") } else { number(count as u64) };
-            format!(", or {count} requests of {} tokens", number(context))
+            // With sliding-window or Mamba layers, vLLM's two figures do not follow from each other.
+            let lead = if is_quotient { ", or" } else { ", and by vLLM's count" };
+            format!("{lead} {count} requests of {} tokens", number(context))
         });
         format!("the KV cache holds {} tokens{}", number(self.kv_cache_tokens), requests.unwrap_or_default())
     }
