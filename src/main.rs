@@ -1,4 +1,5 @@
 // A scan makes many small allocations on every core, and musl's allocator takes a lock for each.
+#[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

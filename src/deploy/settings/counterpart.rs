@@ -44,14 +44,16 @@ impl SettingsTable {
         let mut flags: Vec<String> = keys.map(|key| format!("--{}", key.replace('_', "-"))).collect();
         flags.sort();
         let keywords = self.starting_with("--").filter(|row| row.aspect == Aspect::Keyword);
-        let keywords: Vec<_> =
-            keywords.map(|row| (row, flags.binary_search_by(|flag| flag.as_str().cmp(row.name)).is_ok())).collect();
+        let is_dumped = |name: &str| flags.binary_search_by(|flag| flag.as_str().cmp(name)).is_ok();
+        // Most keywords came and went together, so each span of releases is read once.
+        let mut keywords: Vec<_> = keywords.map(|row| (row, is_dumped(row.name))).collect();
+        keywords.sort_unstable_by_key(|(row, _)| row.spans);
+        let dumped = |alike: &[(_, bool)]| alike.iter().filter(|(_, is_dumped)| *is_dumped).count();
+        let spans = keywords.chunk_by(|one, next| one.0.spans == next.0.spans);
+        let spans: Vec<_> = spans.map(|alike| (alike[0].0, dumped(alike), alike.len() - dumped(alike))).collect();
         let distance = |release| {
-            let own = keywords.iter().filter(|(row, _)| row.covers(release));
-            let (shared, absent) = own.fold((0, 0), |(shared, absent), &(_, is_dumped)| {
-                (shared + usize::from(is_dumped), absent + usize::from(!is_dumped))
-            });
-            flags.len() - shared + absent
+            let own = spans.iter().filter(|(row, ..)| row.covers(release));
+            own.fold(flags.len(), |distance, (_, shared, absent)| distance + absent - shared)
         };
         let (distance, release) = self.releases().iter().map(|&release| (distance(release), release)).min()?;
         (flags.len() >= FEWEST_KEYS && distance * 5 <= flags.len()).then_some(release)

@@ -3,13 +3,14 @@
 use std::{
     borrow::Cow,
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, LazyLock, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
 
 use compact_str::CompactString;
 use itertools::Itertools;
+use memchr::memmem::Finder;
 use minijinja::{
     Error, ErrorKind, State, Value,
     value::{Object, Serde, ValueKind},
@@ -124,7 +125,8 @@ pub fn is_users_own(frame: &Frame) -> bool {
 
 /// The path without the folder of its Python environment, whose name says nothing of what runs in it.
 fn without_environment(file: &str) -> &str {
-    &file[INSTALLED.iter().filter_map(|root| file.find(root)).min().unwrap_or(0)..]
+    static ROOTS: LazyLock<[Finder<'static>; 4]> = LazyLock::new(|| INSTALLED.map(Finder::new));
+    &file[ROOTS.iter().filter_map(|root| root.find(file.as_bytes())).min().unwrap_or(0)..]
 }
 
 /// `function (file:line)`, without the path to the installed packages.

@@ -1,12 +1,17 @@
 //! What a server's series show: a queue, or requests that get no tokens.
 
-use minijinja::Value;
+use std::sync::{Arc, OnceLock};
 
-use super::stretch::{Figures, Reader, Stretch, duration};
+use minijinja::{
+    Value,
+    value::{Object, merge_maps},
+};
+
+use super::stretch::{Reader, Stretch, duration};
 use crate::{
     deploy::memory::{Assignment, QueueLoad},
     engine::{
-        context::Scope,
+        context::{Context, Scope},
         observe::series::{Range, Spell, Track},
     },
     rules::{Trigger, script::number},
@@ -54,37 +59,61 @@ impl<'a> Reader<'a, '_> {
                 .then(|| (gauge.severity(spell), track, gauge, spell))
         });
         let (_, track, gauge, spell) = queues.reduce(|worst, other| if other.0 > worst.0 { other } else { worst })?;
-        let mut own = vec![
+        let own = vec![
             ("is_standing", Some(gauge.is_standing(spell).into())),
             ("standing_queues", Some(track.queues.standing(gauge).into())),
             ("is_open", track.history.last().map(|last| (last.stamp.order == spell.summary.last.order).into())),
         ];
-        own.extend(self.relief(track, spell).unwrap_or_default());
-        Some(self.stretch(Trigger::Queue, track, &spell.summary, (spell.witness.stamp, &spell.text), own))
+        let mut stretch = self.stretch(Trigger::Queue, track, &spell.summary, (spell.witness.stamp, &spell.text), own);
+        if let Some(relief) = self.relief(track, spell) {
+            stretch.figures = merge_maps([Value::from_object(relief), stretch.figures]);
+        }
+        Some(stretch)
     }
 
-    /// The values with which, by the memory model, more of the queue would run.
-    fn relief(&self, track: &Track, spell: &Spell) -> Option<Figures> {
+    fn relief(&self, track: &Track, spell: &Spell) -> Option<Relief> {
         let range = |name| spell.summary.range(self.metric(track).index_of(name)?);
-        let start = Scope::new(self.context, None).start()?;
-        let scenario = &start.scenario;
-        // One line may add up the requests of several engines.
-        let running = range("running")?.max;
-        let engines = scenario.settings.sequences.map_or(1.0, |limit| (running / limit as f64).ceil().max(1.0));
         let load = QueueLoad {
-            running: running / engines,
-            waiting: range("waiting")?.max / engines,
+            running: range("running")?.max,
+            waiting: range("waiting")?.max,
             cache_share: range("kv_cache_percent").map(Range::mean)? / 100.0,
         };
+        Some(Relief { context: Arc::clone(self.context), load, figures: OnceLock::new() })
+    }
+}
+
+/// The values with which, by the memory model, more of a queue would run. Most queues are bursts, whose fix is never
+/// shown, so they are solved for at first use.
+#[derive(Debug)]
+struct Relief {
+    context: Arc<Context>,
+    /// That of one line, which may add up the requests of several engines.
+    load: QueueLoad,
+    figures: OnceLock<Option<[Option<Value>; 4]>>,
+}
+
+impl Relief {
+    const NAMES: [&str; 4] = ["more_sequences", "more_batched_tokens", "more_cache", "cache_growth"];
+
+    fn solve(&self) -> Option<[Option<Value>; 4]> {
+        let start = Scope::new(&self.context, None).start()?;
+        let (scenario, QueueLoad { running, waiting, cache_share }) = (&start.scenario, self.load);
+        let engines = scenario.settings.sequences.map_or(1.0, |limit| (running / limit as f64).ceil().max(1.0));
+        let load = QueueLoad { running: running / engines, waiting: waiting / engines, cache_share };
         let cache = scenario.more_cache(load);
         let assigned = |Assignment { name, value }| (name, Value::from(value));
-        let changes =
-            cache.map(|(change, _)| Value::from_pairs(change.assignments(scenario).into_iter().map(assigned)));
-        Some(vec![
-            ("more_sequences", scenario.more_sequences(load).map(Value::from)),
-            ("more_batched_tokens", scenario.more_batched_tokens(load).map(Value::from)),
-            ("more_cache", changes),
-            ("cache_growth", cache.and_then(|(_, ratio)| ratio).map(number)),
+        Some([
+            scenario.more_sequences(load).map(Value::from),
+            scenario.more_batched_tokens(load).map(Value::from),
+            cache.map(|(change, _)| Value::from_pairs(change.assignments(scenario).into_iter().map(assigned))),
+            cache.and_then(|(_, ratio)| ratio).map(number),
         ])
+    }
+}
+
+impl Object for Relief {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let index = Self::NAMES.iter().position(|&name| Some(name) == key.as_str())?;
+        self.figures.get_or_init(|| self.solve()).as_ref()?[index].clone()
     }
 }
