@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sglang_table import extract, fetch
-from vllm_settings import check_loss, spans
+from vllm_settings import check_loss
+from vllm_table.changes import spans
 from vllm_table.extract import Row
 
 ROOT = Path(__file__).resolve().parent.parent
