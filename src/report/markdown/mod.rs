@@ -134,13 +134,13 @@ fn fix(label: &str, fix: &Fix) -> String {
     let command = fix.command.as_deref().unwrap_or_default();
     let parts = [
         joined(
-            &[format!("**{label}:**"), prose(&fix.own_summary()), format!("_({})_", fix.applicability.as_str())],
+            &[format!("**{label}:**"), prose(&fix.own_summary()), format!("({})", fix.applicability.as_str())],
             " ",
         ),
         diff_block(fix.diff()),
         block(if command.starts_with(">>> ") { "pycon" } else { "shell" }, command),
         prose(&fix.tradeoff),
-        fix.verify.as_deref().map(|verify| format!("_Verify:_ {}", one_line(verify))).unwrap_or_default(),
+        fix.verify.as_deref().map(|verify| format!("Verify: {}", one_line(verify))).unwrap_or_default(),
     ];
     joined(&parts, "\n\n")
 }
