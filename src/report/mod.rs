@@ -6,6 +6,7 @@ mod chart;
 pub mod comparison;
 mod excerpt;
 pub mod fit;
+mod fix;
 pub mod github;
 pub mod html;
 pub mod human;
@@ -21,6 +22,7 @@ pub mod words;
 
 pub(crate) use background::{Background, Passage};
 pub use fit::{Fit, FitHost, FitSetup, FitShare, FitStep, FitVerdict, FitWay};
+pub use fix::*;
 pub use model::*;
 pub use sanitize::clean;
 pub use series::{Point, Series};

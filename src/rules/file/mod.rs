@@ -3,6 +3,7 @@
 
 pub mod code;
 mod feature;
+mod fields;
 #[cfg(test)]
 mod json_schema;
 mod kind;
@@ -10,6 +11,7 @@ mod lazy;
 mod located;
 mod metric;
 pub mod names;
+mod observed;
 mod pattern;
 mod rarity;
 mod schema;
@@ -19,11 +21,13 @@ use std::{fmt, fs, path::Path};
 
 pub use code::{Expression, Script, Template, TypedScript};
 pub use feature::{Feature, Risk};
+pub use fields::ScriptField;
 pub use kind::{Band, Kind, Priority, RuleRole};
 pub use lazy::Lazy;
 pub use located::{List, Located, Pairs};
 pub use metric::{MOST_SERIES, Metric};
 pub use names::user_variable;
+pub use observed::*;
 pub use pattern::{Literal, Pattern};
 pub use rarity::*;
 pub use schema::*;

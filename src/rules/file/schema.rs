@@ -1,12 +1,12 @@
 //! The tables and keys of a rule file. The doc comments become `docs/rules.schema.json`.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Expression, Feature, Kind, List, Located, Metric, Pairs, Pattern, Priority, RuleError, RuleRole, Script,
-    SourceFile, Template, TypedScript, lazy::Lazy, user_variable,
+    Counter, Expression, Fact, Feature, Kind, List, Located, Marker, Metric, Pairs, Pattern, Phase, Priority, RuleRole,
+    SourceFile, Template, lazy::Lazy,
 };
 
 /// A file of vdiag rules.
@@ -281,62 +281,6 @@ pub struct Example {
     pub says: List<String>,
 }
 
-/// A line whose named groups become variables for the whole run.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Fact {
-    /// Regular expressions over one line's message.
-    #[serde(rename = "match")]
-    pub patterns: Vec<Arc<Pattern>>,
-    #[serde(default)]
-    pub keep: Keep,
-    /// Variables that the line gives a constant value.
-    #[serde(default)]
-    pub set: Pairs,
-    /// With a `settings` group: the flag for each key whose name differs from the flag's.
-    #[serde(default)]
-    pub rename: BTreeMap<String, String>,
-    #[serde(default)]
-    pub dump: Dump,
-    /// It comes from a user's file, loaded beside the built-in rules.
-    #[serde(skip)]
-    pub is_users: bool,
-}
-
-impl Fact {
-    /// The name under which the group or constant `name` is stored.
-    pub fn variable<'a>(&self, name: &'a str) -> Cow<'a, str> {
-        if self.is_users { user_variable(name) } else { name.into() }
-    }
-}
-
-/// Which value is kept when a run states a fact more than once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Keep {
-    First,
-    #[default]
-    Last,
-    Max,
-    Min,
-}
-
-/// What a `settings` group lists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Dump {
-    /// Some of the values in force, whoever chose them.
-    #[default]
-    Some,
-    /// Every argument, defaults included.
-    All,
-    /// Just the arguments that the user set.
-    Given,
-}
-
 /// A variable that is computed from others.
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -349,147 +293,4 @@ pub struct Derived {
     /// The index of its file in the catalogue.
     #[serde(skip)]
     pub file: usize,
-}
-
-/// A line that shows how far a run has got.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Marker {
-    pub means: Meaning,
-    /// The phase that begins at this line.
-    pub phase: Option<Located<String>>,
-    /// Regular expressions over one line's message.
-    #[serde(rename = "match")]
-    pub patterns: Vec<Arc<Pattern>>,
-}
-
-/// What a marker's line shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Meaning {
-    /// A server started: a new run.
-    Start,
-    /// An engine or job is starting.
-    Engine,
-    /// Start-up or the job moved on.
-    Progress,
-    /// The engine can take work.
-    EngineReady,
-    /// The server came up.
-    Ready,
-    /// Work was done.
-    Serving,
-    /// The server is up, though it may be idle.
-    Alive,
-    /// A health check passed.
-    Healthy,
-    /// A health check failed.
-    Unhealthy,
-    /// The job completed.
-    Finished,
-    /// Someone asked the program to stop.
-    Shutdown,
-    /// The program ended with no error of its own.
-    Exited,
-    /// The next traceback is not the main thread's.
-    Thread,
-    /// The text is a pasted thread, not a log.
-    Prose,
-}
-
-/// A stage of a run, such as loading weights.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Phase {
-    /// The value of the variable `phase`.
-    pub name: String,
-    /// The phase in words, as in "it failed while profiling memory".
-    pub doing: String,
-    /// A traceback is in this phase if a function's name, or with `/` or `.` a file's path, contains one of these.
-    #[serde(default)]
-    pub frames: Vec<String>,
-    /// It is steady work, so progress in it shows that the job has come up.
-    #[serde(default)]
-    pub running: bool,
-    /// An error with these frames ends one request, not the server.
-    #[serde(default)]
-    pub one_request: bool,
-}
-
-/// A variable that counts a text, even on lines that are never parsed.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Counter {
-    /// The variable's name.
-    pub name: String,
-    /// Part of a line.
-    pub text: String,
-}
-
-/// A script, and the key that it was written under.
-#[derive(Clone, Copy, Debug)]
-pub struct ScriptField<'a> {
-    pub key: &'static str,
-    pub script: &'a Script,
-}
-
-impl ScriptField<'_> {
-    /// `owner` is the id of the rule, remedy or value.
-    pub fn error(self, file: &SourceFile, owner: &str, reason: impl std::fmt::Display) -> RuleError {
-        file.error(self.script.offset, format!("{owner}: `{}`: {reason}", self.key))
-    }
-}
-
-fn under<'a, const T: bool>(
-    key: &'static str,
-    scripts: impl IntoIterator<Item = &'a TypedScript<T>>,
-) -> Vec<ScriptField<'a>> {
-    scripts.into_iter().map(|TypedScript(script)| ScriptField { key, script }).collect()
-}
-
-impl Rule {
-    /// Every script of the rule and its fixes.
-    pub fn fields(&self) -> Vec<ScriptField<'_>> {
-        [
-            under("when", &*self.when),
-            under("unless", &*self.unless),
-            under("each", &self.each),
-            under("title", &**self.title),
-            under("explain", &**self.explain),
-            under("at", &self.at),
-            under("group", &**self.group),
-            self.fixes.iter().flat_map(FixSpec::fields).collect(),
-        ]
-        .concat()
-    }
-}
-
-impl FixSpec {
-    pub fn fields(&self) -> Vec<ScriptField<'_>> {
-        [
-            under("when", &*self.when),
-            under("unless", &*self.unless),
-            under("set", self.set.iter().map(|(name, _)| name)),
-            under("set", self.set.iter().map(|(_, value)| value)),
-            under("unset", &*self.unset),
-            under("changes", &self.changes),
-            under("turn_off", &self.turn_off),
-            under("install", self.install.iter().flat_map(|(name, version)| [name, version])),
-            under("command", &self.command),
-            under("summary", &*self.summary),
-            under("tradeoff", &*self.tradeoff),
-            under("verify", &*self.verify),
-        ]
-        .concat()
-    }
-}
-
-impl Derived {
-    pub fn fields(&self) -> Vec<ScriptField<'_>> {
-        under("is", &*self.is)
-    }
 }

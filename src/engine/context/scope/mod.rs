@@ -1,26 +1,23 @@
-//! The variables and functions that a rule sees.
+//! The variables that a rule sees.
 
-use std::{
-    borrow::Cow,
-    sync::{
-        Arc, LazyLock, Mutex, OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
+mod functions;
+
+use std::sync::{
+    Arc, LazyLock, Mutex, OnceLock,
+    atomic::{AtomicUsize, Ordering},
 };
 
 use compact_str::CompactString;
 use itertools::Itertools;
 use memchr::memmem::Finder;
 use minijinja::{
-    Error, ErrorKind, State, Value,
+    Error, ErrorKind, Value,
     value::{Object, Serde, ValueKind},
 };
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::{Deployment, flags, if_known, nearby::Reading};
 use crate::{
-    deploy::settings::Support,
     engine::{
         observe::{ChainMember, ErrorGroup, Hit, Run},
         thresholds::{AT_END, FAILED_HEALTH_CHECKS, NEAR_END},
@@ -29,8 +26,7 @@ use crate::{
     logs::{lists, parse::Frame},
     rules::{
         Derived, Phase, RuleSet, Script,
-        names::FUNCTIONS,
-        script::{borrowed_text_of, number, typed},
+        script::{number, typed},
         user_variable,
     },
 };
@@ -205,11 +201,6 @@ impl Scope {
                 Some(Error::new(ErrorKind::EvalBlock, format!("the value `{}` has an error", derived.name)).into())
             }
         })
-    }
-
-    fn function(self: &Arc<Self>, name: &str, is_for_user: bool) -> Option<Value> {
-        let name = FUNCTIONS.into_iter().find(|function| *function == name)?;
-        Some(Value::from_object(Function { scope: Arc::clone(self), name, is_for_user }))
     }
 
     /// A variable that the caller added, or a group of the pattern that matched.
@@ -388,38 +379,6 @@ impl Scope {
             },
         })
     }
-
-    fn call_function(&self, function: &Function, arguments: &[Cow<'_, str>]) -> Option<Value> {
-        let deployment = &self.context.deployment;
-        let (first, second) = (&**arguments.first()?, arguments.get(1).map(|second| &**second));
-        let setting_value = |text: String| {
-            let value = text.parse::<bool>().map_or_else(|_| typed("", &text), Value::from);
-            self.odd_texts_read.fetch_add(usize::from(value.as_str().is_some()), Ordering::Relaxed);
-            value
-        };
-        Some(match function.name {
-            "setting" => setting_value(deployment.setting(first)?.value),
-            "given" => setting_value(deployment.given(first)?),
-            "version_is" => deployment.version()?.satisfies(first).ok()?.into(),
-            "supports" => (deployment.support(first, second) != Support::No).into(),
-            "in_frames" => arguments.iter().any(|text| self.in_frames(text)).into(),
-            "seen" => {
-                let mut hits = self.context.error_groups().flat_map(|error_group| &error_group.hits);
-                hits.any(|hit| self.context.rule_set().rules[hit.rule].is_among(arguments)).into()
-            }
-            "times" => {
-                let stated = |name: &str| deployment.facts.facts.get(name);
-                let own = function.is_for_user.then(|| stated(&user_variable(first))).flatten();
-                own.or_else(|| stated(first)).map_or(0, |statement| statement.times).into()
-            }
-            "nearby" => self.nearby(first, second)?,
-            "vllm_requires" => self.vllm_requires(first)?.to_string().into(),
-            "judge_flags" => flags::judge_rejected(first, deployment),
-            "repair_flags" => flags::repair_rejected(first, deployment),
-            "judge_setting" => flags::judge(first, second, deployment),
-            _ => return None,
-        })
-    }
 }
 
 /// `none` compares and prints like any value, whereas a missing key is unknown.
@@ -447,24 +406,5 @@ impl Object for UserScope {
         let (scope, name) = (&self.0, key.as_str()?);
         let own = || scope.local(name).is_none().then(|| scope.variable(&user_variable(name))).flatten();
         scope.function(name, true).or_else(own).or_else(|| scope.variable(name))
-    }
-}
-
-#[derive(Debug)]
-struct Function {
-    scope: Arc<Scope>,
-    name: &'static str,
-    is_for_user: bool,
-}
-
-impl Object for Function {
-    fn call(self: &Arc<Self>, _: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
-        let given = arguments.iter().filter(|argument| !argument.is_none());
-        let texts: Option<SmallVec<[_; 4]>> = given.map(borrowed_text_of).collect();
-        let texts = texts.ok_or_else(|| Error::from(ErrorKind::UndefinedError))?;
-        if arguments.is_empty() {
-            return Err(Error::new(ErrorKind::MissingArgument, format!("`{}` needs an argument", self.name)));
-        }
-        Ok(self.scope.call_function(self, &texts).unwrap_or_default())
     }
 }
