@@ -272,7 +272,10 @@ fn replicas_behind_rays_tags_have_their_own_series() {
         let report = diagnose(&[&(1..30).map(both).collect::<String>()]);
         assert_eq!(verdict(&report), (Outcome::Degraded, "serving/queue-behind-kv-cache"));
         let last = [(tags[1], BUSY), (tags[1], FROZEN), (tags[0], BUSY)].into_iter().zip(1..);
-        let last: String = last.map(|((tag, load), index)| format!("{tag} {}", line(0, index * 10, load))).collect();
+        let last: String = last
+            .map(|((tag, load), index)| format!("{tag} {}", line(0, index * 10, load)))
+            .collect::<Vec<_>>()
+            .concat();
         let report = diagnose(&[tags[0], " ", &line(0, 0, BUSY), &last]);
         assert!(report.summary.starts_with(&format!("{name} has 12 requests")), "{}", report.summary);
     }

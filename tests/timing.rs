@@ -73,7 +73,7 @@ fn a_healthy_server_shows_its_capacity_and_what_was_harmless() {
     let alarm = "WARNING 03-01 10:00:05 [custom_all_reduce.py:165] Custom allreduce is disabled because your platform \
                  lacks GPU P2P capability or P2P test failed.\n";
     let log = format!("{START}{alarm}{UP}{}", stats([2, 40, 3]));
-    assert_has(&said(&log), &["ok: ", "start-up took 3 min", "81,920 tokens", "40 requests running", "(line 2)"]);
+    assert_has(&said(&log), &["ok: ", "startup took 3 min", "81,920 tokens", "40 requests running", "(line 2)"]);
     assert_has(&vdiag("-v", &log), &["NCCL does the same work"]);
 }
 
@@ -112,8 +112,7 @@ fn verbose_draws_the_phases_and_the_series() {
     assert_eq!(cells("  compilation").div_ceil(3), cells("  weights"));
     assert_eq!(row("  requests running").chars().dedup().collect::<String>(), " ·▂▄▆█ max 80");
     assert_has(&page, &["03-01 10:10:00", "03-01 10:13:10", "  1: "]);
-    let pictures =
-        page.lines().skip_while(|line| !line.starts_with("start-up")).take_while(|line| *line != "timeline:");
+    let pictures = page.lines().skip_while(|line| !line.starts_with("startup")).take_while(|line| *line != "timeline:");
     assert!(pictures.map(|line| line.chars().count()).all(|width| width <= 80), "{page}");
 }
 
@@ -132,7 +131,7 @@ fn an_error_in_a_rotated_log_is_marked_where_it_happened() {
 fn a_page_holds_log_text_only_as_text() {
     let markup = "</pre><script>alert(1)</script><img src=x onerror=\"a\"> `<u>`";
     let page = vdiag("--format html", &format!("{markup}\n{START}{UP}{}", TRACEBACK.replace("it ran out", markup)));
-    assert_has(&page, &["<!doctype html>", "&lt;script&gt;alert(1)", "Start-up, 3 min"]);
+    assert_has(&page, &["<!doctype html>", "&lt;script&gt;alert(1)", "Startup, 3 min"]);
     assert!(["<script", "<img", "<u>", "onerror=\""].iter().all(|tag| !page.contains(tag)), "{page}");
     assert_has(&vdiag("--format html --follow", ""), &["does not go with --follow"]);
 }

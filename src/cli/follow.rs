@@ -122,7 +122,7 @@ fn is_stdout_closed() -> bool {
 struct FailureKey {
     container: Option<String>,
     rule: String,
-    /// The message without its numbers, for an error that no rule recognises.
+    /// The message without its numbers, for an error that no rule recognizes.
     words: String,
 }
 

@@ -118,7 +118,7 @@ pub struct Document<'a> {
     pub pinned_versions: Vec<(Engine, String)>,
     /// The value of `NIM_PASSTHROUGH_ARGS`, until the NIM reader takes it.
     pub passthrough: Option<MappedText>,
-    /// The last recognised command at the top level of the script, without its wrappers.
+    /// The last recognized command at the top level of the script, without its wrappers.
     pub command: Vec<Word>,
     /// False for a description of what already runs.
     pub is_editable: bool,

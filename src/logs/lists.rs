@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 const TABLE: &str = include_str!("../../rules/tables/log-messages.txt");
 
-/// Each list is read when it is first used, so that start-up pays only for the triggers.
+/// Each list is read when it is first used, so that startup pays only for the triggers.
 pub type MessageList = LazyLock<Vec<&'static str>>;
 
 pub static TRIGGERS: MessageList = LazyLock::new(|| list("[triggers]"));

@@ -1,5 +1,5 @@
 //! Parses dates and times as loggers, consoles, spreadsheets and collectors write them. The layout is
-//! not known in advance, so each part is recognised by its form, which jiff's `strptime` cannot do.
+//! not known in advance, so each part is recognized by its form, which jiff's `strptime` cannot do.
 
 use compact_str::CompactString;
 use jiff::Timestamp;

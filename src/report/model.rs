@@ -38,7 +38,7 @@ pub struct Report {
     /// whole time, from the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
-    /// How long it ran, where its start-up went, and its load.
+    /// How long it ran, where its startup went, and its load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<super::Timing>,
     /// What the server's KV cache holds.

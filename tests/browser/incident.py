@@ -50,7 +50,7 @@ def check(page: Page, out: Path, markup: str) -> None:
     expect(page.locator("#passage")).to_contain_text(markup)
     expect(page.locator("img, u, a, script, body style")).to_have_count(0)
     expect(page.locator(".chart b")).to_contain_text(["requests running", "requests waiting", "KV cache in use"])
-    expect(page.locator(".shares h2")).to_contain_text(["Memory of one GPU", "Start-up, 3 min"])
+    expect(page.locator(".shares h2")).to_contain_text(["Memory of one GPU", "Startup, 3 min"])
     chart, root = page.locator(".chart svg").first.bounding_box(), page.locator(".flags .root").bounding_box()
     assert chart is not None
     assert root is not None

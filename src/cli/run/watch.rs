@@ -33,7 +33,7 @@ use crate::{
 pub const SOURCE: &str = "output";
 /// Judging a live log takes at most one part in this many of a core.
 const JUDGING_SHARE: u32 = 50;
-/// A start-up that is merely silent may be downloading, so it gets this many times as long as a stall.
+/// A startup that is merely silent may be downloading, so it gets this many times as long as a stall.
 const SILENCE_FACTOR: u32 = 10;
 
 /// What the supervisor and the diagnosis of one start share.
@@ -65,7 +65,7 @@ pub enum Finding {
     Ready,
     /// The program is still there, but has stalled or failed.
     Trouble(Report),
-    /// After that, a server whose start-up cannot recover has fallen silent.
+    /// After that, a server whose startup cannot recover has fallen silent.
     Hung(Report),
     /// The trouble is over.
     Recovered,

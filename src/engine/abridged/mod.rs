@@ -1,4 +1,4 @@
-//! Recognises a message that was shortened or quoted, when no specific rule explains it.
+//! Recognizes a message that was shortened or quoted, when no specific rule explains it.
 
 #[cfg(test)]
 mod tests;
@@ -36,7 +36,7 @@ const NEXT_TO_NOTHING: usize = 15;
 /// The type of an exception whose own was left out.
 const UNNAMED: &str = "Error";
 const NOTE: &str =
-    "the message is incomplete, so it was recognised by the words that remain. The whole log would tell more.";
+    "the message is incomplete, so it was recognized by the words that remain. The whole log would tell more.";
 
 /// A line that may hold a message, with its place in the log.
 struct Candidate {

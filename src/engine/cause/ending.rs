@@ -55,7 +55,7 @@ impl<'k> RunVerdict<'k> {
         };
         let state = facts.get("container_state");
         let is_ready = state == Some("running") && facts.get("readiness") == Some("yes");
-        // A script that prints its own output after its engine's start-up lines may well have finished.
+        // A script that prints its own output after its engine's startup lines may well have finished.
         let ends_in_start_up = || {
             let is_progress =
                 |line: &ErrorGroup| observe::meaning_of(self.context.rule_set(), line) == LineMeaning::Progress;

@@ -161,14 +161,14 @@ pub fn cited_lines(report: &mut Report) -> impl Iterator<Item = (&mut String, &m
 
 /// The log whose verdict is the incident's.
 fn deciding<'h, 'k>(histories: &'h [History<'k>]) -> Option<&'h History<'k>> {
-    // A job's standard output and standard error each show a part of one start-up.
+    // A job's standard output and standard error each show a part of one startup.
     let is_job_up = |verdict: &&RunVerdict<'_>| {
         let run = &verdict.run;
         verdict.outcome == Outcome::Ok && !run.is_server() && (run.is_up() || run.shutdown.is_some())
     };
     let jobs_up = histories.iter().map(History::verdict).filter(is_job_up);
     let containers_up: FxHashSet<&str> = jobs_up.map(|verdict| verdict.log.container.as_str()).collect();
-    // One process's real error outranks the others' time-outs, in whichever file or pod it is.
+    // One process's real error outranks the others' timeouts, in whichever file or pod it is.
     histories.iter().min_by_key(|history| {
         let verdict = history.verdict();
         let run = &verdict.run;

@@ -118,7 +118,7 @@ impl<'k> RunVerdict<'k> {
         self.has_failed() && !matches!(relation, None | Some(ShutdownRelation::Before | ShutdownRelation::Asked))
     }
 
-    /// No later line can undo the failure: it is final, or a known cause has stopped the start-up.
+    /// No later line can undo the failure: it is final, or a known cause has stopped the startup.
     pub fn is_conclusive(&self) -> bool {
         let stops_start_up =
             |root: &Finding<'k>| root.class == Class::Known(RuleRole::Cause) && !root.error_group().was_running;

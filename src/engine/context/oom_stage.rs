@@ -17,7 +17,7 @@ enum OomStage {
     Profile,
     /// The trial capture that measures CUDA graphs.
     GraphEstimate,
-    /// From sizing the KV cache to the end of start-up.
+    /// From sizing the KV cache to the end of startup.
     Cache,
     Serving,
     Wake,
@@ -78,7 +78,7 @@ impl StageSign<'_> {
     }
 
     fn in_message(&self) -> Option<OomStage> {
-        // Sleep mode's allocator serves start-up too, so its error means waking only once the engine may have slept.
+        // Sleep mode's allocator serves startup too, so its error means waking only once the engine may have slept.
         let may_wake = self.has_slept || matches!(self.phase, None | Some("serving" | "training"));
         let is_waking = self.text.contains("cumem_allocator") && !self.is_phase_from_frames && may_wake;
         self.load_ran_out.then_some(OomStage::Load).or(is_waking.then_some(OomStage::Wake))

@@ -24,7 +24,7 @@ pub fn smallest(question: &Question) -> Vec<FitSetup> {
     }
     let memory = |setup: &FitSetup| setup.gpu_gib * setup.gpu_count as f64;
     setups.sort_by(|one, other| memory(one).total_cmp(&memory(other)));
-    // The set-up with the fewest GPUs is worth a line, however large they are.
+    // The setup with the fewest GPUs is worth a line, however large they are.
     let fewest = setups.iter().enumerate().min_by_key(|(_, setup)| setup.gpu_count).map_or(0, |(index, _)| index);
     if fewest >= MOST_SETUPS {
         setups.swap(fewest, MOST_SETUPS - 1);

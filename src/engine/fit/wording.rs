@@ -118,7 +118,7 @@ fn why_unknown(question: &Question, budget: &Budget, fit: &Fit) -> String {
             format!("`{name}` comes in several sizes; add the size to --gpu, or give --gpu-memory.")
         }
         (Some(name), None) => format!("vdiag does not know the GPU `{name}`; give its size with --gpu-memory."),
-        (None, _) if fit.setups.is_empty() => "No common set-up of up to 64 GPUs holds it.".to_owned(),
+        (None, _) if fit.setups.is_empty() => "No common setup of up to 64 GPUs holds it.".to_owned(),
         (None, _) => "Give --gpu for the whole budget on one of them.".to_owned(),
     };
     format!("{weights} {advice}")

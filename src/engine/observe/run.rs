@@ -113,7 +113,7 @@ impl Run {
         self.starts.contains(&marker) || self.is_running || (!is_preamble && self.has_ended(rule_set))
     }
 
-    /// Whether a start-up line at this time begins a new run after a shutdown. Workers that are still loading
+    /// Whether a startup line at this time begins a new run after a shutdown. Workers that are still loading
     /// go on for a moment after Ctrl-C.
     pub(super) fn is_stopped_before(&self, time: Option<LogTime>) -> bool {
         let is_past = |shutdown: &Shutdown| self.is_running || shutdown.exited.is_some() || !shutdown.is_in_time(time);

@@ -102,7 +102,7 @@ impl Signs {
         self.own_progress_after(group).next().is_some()
     }
 
-    /// Its process moved to a further step of start-up afterwards, or a new start-up began.
+    /// Its process moved to a further step of startup afterwards, or a new startup began.
     pub fn start_up_went_on_after(&self, group: &ErrorGroup) -> bool {
         self.started_after(group) || self.own_progress_after(group).any(|progress| !progress.is_work)
     }

@@ -88,9 +88,9 @@ fn sum(failure: Failure, plan: &Plan, scenario: &Scenario) -> Option<String> {
             format!("At least {lack} GiB was lacking, and this frees about {gain}.")
         }
         _ if scenario.budget().kv_cache.is_some_and(|cache| cache.size.0 <= 0.0) => {
-            format!("With one request's cache, a start lacks {lack} GiB, and this gains about {gain}.")
+            format!("Counting one request's KV cache, it is {lack} GiB short, and this provides about {gain}.")
         }
-        _ => format!("A start lacks {lack} GiB, and this gains about {gain}."),
+        _ => format!("It is {lack} GiB short, and this provides about {gain}."),
     })
 }
 

@@ -190,7 +190,7 @@ impl Thread<'_> {
             }
         } else if self.explain_symptom(judgement).is_none() && !judgement.holds_log {
             let (source, deployment) = (judgement.report.source.clone(), judgement.report.deployment.clone());
-            let summary = "no error is quoted here, and no report of one was recognised".to_owned();
+            let summary = "no error is quoted here, and no report of one was recognized".to_owned();
             let unknown = || Report { schema: SCHEMA, summary, deployment, ..Report::default() };
             judgement.report = Report { source, ..self.check_launch().unwrap_or_else(unknown) };
         }

@@ -1,4 +1,4 @@
-//! Time in a report: how long a run lasted, where its start-up went, and what its failure cost.
+//! Time in a report: how long a run lasted, where its startup went, and what its failure cost.
 //! A duration is given only where the time stamps support it.
 
 mod date;
@@ -70,7 +70,7 @@ impl<'a> TimedRun<'a> {
         }
     }
 
-    /// What a run that failed or stalled at `root` wasted. A server's work is kept, so it loses its start-up and the
+    /// What a run that failed or stalled at `root` wasted. A server's work is kept, so it loses its startup and the
     /// time from the error on. A job loses all of its time, since a log does not show what its checkpoints saved.
     pub fn gpu_hours_lost(&self, root: &ErrorGroup) -> Option<f64> {
         let span = self.span.as_ref().filter(|span| span.has_start(self.run))?;

@@ -1,4 +1,4 @@
-//! Where the time of a start-up went, from the durations that the engine logs.
+//! Where the time of a startup went, from the durations that the engine logs.
 
 use super::span::Span;
 use crate::{

@@ -1,4 +1,4 @@
-//! Recognises SGLang. Its arguments are read as vLLM's are, with its own table.
+//! Recognizes SGLang. Its arguments are read as vLLM's are, with its own table.
 
 use crate::launch::text::Word;
 

@@ -1,4 +1,4 @@
-//! Recognises how a program's own lines start. Text that comes before such a start on many lines is an envelope, and a
+//! Recognizes how a program's own lines start. Text that comes before such a start on many lines is an envelope, and a
 //! field whose values start so holds a log.
 
 use std::sync::LazyLock;

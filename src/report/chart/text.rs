@@ -1,4 +1,4 @@
-//! The start-up's phases and the series, drawn with block characters.
+//! The startup's phases and the series, drawn with block characters.
 
 use colored::{Color, Colorize};
 use textwrap::core::display_width;
@@ -43,7 +43,7 @@ fn phases(page: &mut Page, timing: &Timing) {
         return;
     };
     let total = timing.start_up_seconds.map(|seconds| format!(", {}", duration(seconds)));
-    page.section(&format!("start-up{}:", total.unwrap_or_default()));
+    page.section(&format!("startup{}:", total.unwrap_or_default()));
     let width = widest(timing.phases.iter().map(|phase| phase.name.as_str()));
     let cells = cells(page, width + "9 min 59 s".len()) as f64;
     for phase in &timing.phases {

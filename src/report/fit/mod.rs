@@ -40,7 +40,7 @@ pub struct Fit {
     pub launch: Option<EditedLaunch>,
     /// The ways to make it fit, best first.
     pub ways: Vec<FitWay>,
-    /// Where no GPU was given: the smallest set-ups on which it fits.
+    /// Where no GPU was given: the smallest setups on which it fits.
     pub setups: Vec<FitSetup>,
 }
 

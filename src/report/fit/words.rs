@@ -92,7 +92,7 @@ pub fn price(step: &FitStep) -> String {
     }
 }
 
-/// The columns of a set-up: its GPUs, their memory, the concurrency and its settings.
+/// The columns of a setup: its GPUs, their memory, the concurrency and its settings.
 pub fn columns(setup: &FitSetup) -> [String; 4] {
     let written = |change: &Change| change.to.as_deref().map(|to| change.written(to));
     [

@@ -115,7 +115,7 @@ fn correction(title: &str, correction: &Correction, launch: Option<&EditedLaunch
     })
 }
 
-/// The memory of one GPU and the start-up, each as the parts of one bar.
+/// The memory of one GPU and the startup, each as the parts of one bar.
 fn bars(report: &Report) -> Vec<serde_json::Value> {
     let bar = |title: String, parts: Vec<(&String, f64, String)>| {
         let total: f64 = parts.iter().map(|(_, size, _)| size).sum();
@@ -129,7 +129,7 @@ fn bars(report: &Report) -> Vec<serde_json::Value> {
     let start_up = report.timing.as_ref().filter(|timing| timing.phases.len() > 1).and_then(|timing| {
         let total = timing.start_up_seconds.map(|seconds| format!(", {}", duration(seconds))).unwrap_or_default();
         let phases = timing.phases.iter().map(|phase| (&phase.name, phase.seconds as f64, duration(phase.seconds)));
-        bar(format!("Start-up{total}"), phases.collect())
+        bar(format!("Startup{total}"), phases.collect())
     });
     bar(format!("Memory of one GPU{capacity}"), shares.collect()).into_iter().chain(start_up).collect()
 }

@@ -51,7 +51,7 @@ pub fn details(report: &Report) -> Vec<String> {
     page.memory(&report.deployment);
     chart::text::draw(&mut page, report);
     let sections = [
-        ("Memory, start-up and load", block("text", &page.text)),
+        ("Memory, startup and load", block("text", &page.text)),
         ("How vdiag judged each error", report.timeline.iter().map(step).join("\n")),
     ];
     sections.into_iter().filter(|(_, body)| !body.is_empty()).map(|(title, body)| folded(title, &body)).collect()

@@ -50,7 +50,7 @@ pub struct Timing {
     /// From `first` until it was up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_up_seconds: Option<u64>,
-    /// The steps of start-up that were completed.
+    /// The steps of startup that were completed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub phases: Vec<StartUpPhase>,
     /// GPUs times the hours that the log's failed runs wasted.
@@ -58,7 +58,7 @@ pub struct Timing {
     pub gpu_hours_lost: Option<f64>,
 }
 
-/// One step of a start-up.
+/// One step of a startup.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StartUpPhase {

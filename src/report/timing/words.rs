@@ -12,7 +12,7 @@ use crate::report::{
 
 /// A pause or an excerpt that is shorter than this says nothing.
 const NOTABLE_SECONDS: u64 = 60;
-/// From here on, a start-up is broken down without `-v`.
+/// From here on, a startup is broken down without `-v`.
 const SLOW_START_SECONDS: u64 = 120;
 const PHASES_NAMED: usize = 3;
 
@@ -92,9 +92,9 @@ impl Timing {
             })
             .join(", ");
         match (self.start_up_seconds.filter(|&seconds| seconds > 0), logged >= SLOW_START_SECONDS) {
-            (Some(seconds), true) => Some(format!("start-up took {} ({longest})", duration(seconds))),
-            (Some(seconds), false) => Some(format!("start-up took {}", duration(seconds))),
-            (None, true) => Some(format!("start-up's longest steps: {longest}")),
+            (Some(seconds), true) => Some(format!("startup took {} ({longest})", duration(seconds))),
+            (Some(seconds), false) => Some(format!("startup took {}", duration(seconds))),
+            (None, true) => Some(format!("startup's longest steps: {longest}")),
             (None, false) => None,
         }
     }

@@ -1,4 +1,4 @@
-//! Defers unpacking a part of a built-in rule until it is read. Few rules are reported, so this shortens start-up.
+//! Defers unpacking a part of a built-in rule until it is read. Few rules are reported, so this shortens startup.
 
 use std::{ops::Deref, sync::OnceLock};
 

@@ -84,7 +84,7 @@ pub enum Meaning {
     Start,
     /// An engine or job is starting.
     Engine,
-    /// Start-up or the job moved on.
+    /// Startup or the job moved on.
     Progress,
     /// The engine can take work.
     EngineReady,

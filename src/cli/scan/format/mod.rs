@@ -68,7 +68,7 @@ impl<'a> ScanOutput<'a> {
 struct StatusTotals {
     has_failed: bool,
     meets_fail_on: bool,
-    /// A log was recognised, or a filter left logs out.
+    /// A log was recognized, or a filter left logs out.
     had_work: bool,
     lost_files: u64,
     first_loss: Option<String>,

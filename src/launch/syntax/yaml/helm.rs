@@ -155,7 +155,7 @@ fn vllm_chart<'a>(document: &mut Document<'a>, root: &YamlNode<'a>) {
         // The chart's default, or another file of values, grants them.
         document.entry("--gpus", "resources", None, root.span.start);
     }
-    // The chart has no key for a volume or a start-up probe, so values with one are for a fork of it.
+    // The chart has no key for a volume or a startup probe, so values with one are for a fork of it.
     let is_volume = |key: &str| ["volume", "shm"].iter().any(|word| key.to_lowercase().contains(word));
     if let Some((key, _)) = root.pairs().find(|(key, _)| key.text().is_some_and(is_volume)) {
         document.entry("--shm-size", key.text().unwrap_or_default(), None, key.span.start);

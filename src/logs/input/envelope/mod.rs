@@ -1,4 +1,4 @@
-//! The envelopes with a fixed syntax, which are recognised from a single line. They carry information that inference
+//! The envelopes with a fixed syntax, which are recognized from a single line. They carry information that inference
 //! would miss, such as that a line is split.
 
 mod text;
@@ -9,7 +9,7 @@ use crate::logs::text::to_text;
 
 pub use text::{after_time, stamped};
 
-/// Recognises envelopes. Some need a little state from earlier lines.
+/// Recognizes envelopes. Some need a little state from earlier lines.
 #[derive(Default)]
 pub struct Envelopes {
     pub compose: text::Compose,

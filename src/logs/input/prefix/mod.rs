@@ -69,7 +69,7 @@ impl InferredPrefix {
         if is_fatal && start::of(text).is_none() {
             return None;
         }
-        // The parser needs the time to recognise the level after it, and to report when an error was last seen.
+        // The parser needs the time to recognize the level after it, and to report when an error was last seen.
         let is_logged =
             || self.slots.len() == 1 && field::is_level(first_word(text)) && start::of(line) == Some(LineStart::Logger);
         if self.may_stay && !text.starts_with(b"{\"") || is_logged() && start::of(text).is_none() {
