@@ -130,6 +130,13 @@ fn states_failure(line: &str) -> bool {
 
 fn is_enough(found: &PartialMatch, message: &str) -> bool {
     let is_half = 2 * found.letters >= message.bytes().filter(u8::is_ascii_alphabetic).count();
+    // An exception's type is common to many messages, so the words after it must tell which one this is.
+    let typed = message.split_once(':').unwrap_or((message, ""));
+    let words = if typed.0.ends_with(UNNAMED) && !typed.0.contains(' ') { typed.1 } else { message };
+    let has_words = words.bytes().filter(u8::is_ascii_alphabetic).count() >= ENOUGH_IF_WHOLE;
+    if found.missing > 0 && !has_words {
+        return false;
+    }
     let is_whole = found.missing <= NEXT_TO_NOTHING.min(found.letters);
     found.letters >= ENOUGH
         || (found.letters >= ENOUGH_IF_HALF && (is_half || found.missing == 0))

@@ -67,3 +67,10 @@ fn a_few_common_words_are_no_message() {
         assert!(report(text).root().is_none(), "{text}");
     }
 }
+
+#[test]
+fn an_exception_type_does_not_identify_a_message() {
+    for text in ["RuntimeError", "RuntimeError: failed"] {
+        assert_eq!(rule(text).as_deref(), Some("general/unknown-exception"), "{text}");
+    }
+}
