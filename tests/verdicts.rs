@@ -92,9 +92,23 @@ fn each_sign_of_a_working_server_earns_ok() {
 }
 
 #[test]
+fn a_server_that_shuts_down_did_not_run_to_an_end() {
+    let log =
+        "INFO:     Application startup complete.\nINFO:     Shutting down\nINFO:     Application shutdown complete.\n";
+    assert_eq!(diagnose(&[log]).summary, "no failure; the server shut down");
+}
+
+#[test]
+fn a_traceback_with_and_without_its_rank_is_one_process() {
+    let lines = ["Traceback (most recent call last):", "  File \"train.py\", line 3, in <module>", "KeyError: 'lease'"];
+    let copy = |prefix: &str| lines.map(|line| format!("{prefix}{line}\n")).concat();
+    assert_eq!(diagnose(&[&copy(""), &copy("[rank0]: ")]).diagnoses[0].processes, 1);
+}
+
+#[test]
 fn a_phase_is_named_only_if_the_last_line_shows_it() {
     assert_eq!(diagnose(&[STEPS]).summary, "no failure; the log ends while training");
-    assert_eq!(diagnose(&[STEPS, "wrote results.csv\n"]).summary, "no failure; it came up");
+    assert_eq!(diagnose(&[STEPS, "wrote results.csv\n"]).summary, "no failure; it started successfully");
 }
 
 #[test]

@@ -111,10 +111,12 @@ impl<'k> RunVerdict<'k> {
             _ if run.final_shutdown().is_some() || facts.get("job_state") == Some("CANCELLED") => {
                 format!("it was asked to stop{}", joined(" after"))
             }
-            _ if run.has_finished() => "it ran to its end".to_owned(),
+            _ if run.has_finished() && run.exited <= run.starting => "it ran to its end".to_owned(),
             (_, Some("completed")) => format!("its {unit} ended normally{}", joined(" after")),
+            _ if run.exited > run.starting && !is_at_work => format!("the server shut down{}", joined(" after")),
             (Some(phase), _) if run.is_up() => format!("the log ends while {}{}", phase.doing, joined(", after")),
-            _ if run.is_up() => format!("it came up{}", joined(" and took")),
+            _ if run.is_up() && run.is_server() => format!("the server became ready{}", joined(" and took")),
+            _ if run.is_up() || run.has_finished() => format!("it started successfully{}", joined(" and took")),
             _ => format!("its {unit} is running"),
         }
     }

@@ -68,7 +68,7 @@ pub fn notes(main: &History<'_>, histories: &[History<'_>], rotations: &Rotation
             let fate = match last.outcome {
                 Outcome::Stalled => "ends in a wait",
                 Outcome::Failed => "also failed, without saying why",
-                _ => "had not come up when the log ends",
+                _ => "is not ready by the end of the log",
             };
             notes.push(format!("it started again at {place}; that run {fate}."));
         }

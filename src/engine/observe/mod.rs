@@ -25,7 +25,7 @@ pub use facts::Facts;
 pub use group::{ChainMember, ErrorGroup, Hit};
 pub use log::Log;
 pub use positions::Ordinal;
-pub use process::ProcessInfo;
+pub use process::{ProcessId, ProcessInfo};
 use retention::{ClosedLogs, DroppedLogs};
 pub use rotation::Rotations;
 pub use run::Run;

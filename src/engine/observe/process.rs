@@ -2,10 +2,11 @@
 
 use std::{
     collections::VecDeque,
-    hash::{Hash, Hasher},
+    hash::{BuildHasher, Hash, Hasher},
 };
 
-use rustc_hash::FxHasher;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::Ordinal;
 use crate::logs::{parse::Prefix, time::LogTime};
@@ -14,7 +15,13 @@ const MOST_FOLLOWED: usize = 64;
 
 /// Lines with no prefix all belong to one process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ProcessId(u64);
+pub enum ProcessId {
+    #[default]
+    Untagged,
+    Rank(u32),
+    /// A hash of its pid or name.
+    Other(u64),
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ProcessInfo {
@@ -40,17 +47,25 @@ pub struct LineInfo {
     pub block: u64,
 }
 
+impl ProcessId {
+    /// PyTorch may print a rank's traceback twice, with and without `[rank0]`, so the bare copy is not counted.
+    pub fn count<'a>(processes: impl Iterator<Item = &'a Self>) -> usize {
+        let distinct: Vec<_> = processes.sorted().dedup().collect();
+        distinct.len() - usize::from(matches!(distinct[..], [Self::Untagged, Self::Rank(_), ..]))
+    }
+}
+
 impl ProcessInfo {
     pub fn of(prefix: &Prefix<'_>) -> Self {
-        let mut hasher = FxHasher::default();
-        match (prefix.pid, prefix.rank) {
-            (Some(pid), _) => (0, pid).hash(&mut hasher),
-            (None, Some(rank)) => (1, rank).hash(&mut hasher),
-            (None, None) => prefix.process.hash(&mut hasher),
-        }
+        let id = match (prefix.pid, prefix.rank, prefix.process) {
+            (Some(pid), ..) => ProcessId::Other(FxBuildHasher.hash_one(pid)),
+            (None, Some(rank), _) => ProcessId::Rank(rank),
+            (None, None, Some(name)) => ProcessId::Other(FxBuildHasher.hash_one(name)),
+            (None, None, None) => ProcessId::Untagged,
+        };
         let is_worker = |name: &str| name.starts_with("Worker_TP") || name == "VllmWorker";
         Self {
-            id: ProcessId(hasher.finish()),
+            id,
             is_tagged: prefix.process.is_some() || prefix.pid.is_some() || prefix.rank.is_some(),
             role: prefix.process.filter(|_| prefix.rank.is_none()).map(hash_of_stable_words),
             worker_rank: prefix.rank.filter(|_| prefix.process.is_some_and(is_worker)),

@@ -51,8 +51,9 @@ impl<'a> TimedRun<'a> {
         let rule_set = self.context.rule_set();
         let step = progress::step(rule_set, run);
         Timing {
-            step: step.map(|(step, _)| step),
-            total_steps: step.and_then(|(_, total)| total),
+            step: step.map(|step| step.number),
+            epoch: step.and_then(|step| step.epoch),
+            total_steps: step.and_then(|step| step.total),
             idle_seconds: self.error.and_then(|error| whole(progress::idle_seconds(rule_set, run, error)?)),
             first: span.map(|span| span.first().stamp.time.to_string()),
             last: span.map(|span| span.last().stamp.time.to_string()),

@@ -25,23 +25,26 @@ pub fn seconds_since(track: &Track, sample: Stamp, time: LogTime) -> Option<i64>
     time.seconds_after(sampled)
 }
 
-/// The step on the latest line that states one, and the number of steps planned if that line has it.
-pub fn step(rule_set: &RuleSet, run: &Run) -> Option<(u64, Option<u64>)> {
+/// A training step, with the total and the epoch if its line has them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    pub number: u64,
+    pub total: Option<u64>,
+    pub epoch: Option<u64>,
+}
+
+/// The step on the latest line that states one.
+pub fn step(rule_set: &RuleSet, run: &Run) -> Option<Step> {
     let latest = |track: &Track| {
         let metric = metric_of(rule_set, track);
         let value = |part: &Summary, name| Some(part.range(metric.index_of(name)?)?.max).filter(|value| *value >= 0.0);
         let part = track.history.parts().filter(|part| value(part, "step").is_some()).last()?;
         let step = value(&part, "step")?;
         let total = value(&part, "last_step").filter(|&total| total >= step);
-        Some((part.last.order, step as u64, total.map(|total| total as u64)))
+        let epoch = value(&part, "epoch").filter(|epoch| epoch.fract() == 0.0).map(|epoch| epoch as u64);
+        Some((part.last.order, Step { number: step as u64, total: total.map(|total| total as u64), epoch }))
     };
-    run.series
-        .tracks
-        .iter()
-        .filter(|track| track.is_training())
-        .filter_map(latest)
-        .max()
-        .map(|(_, step, total)| (step, total))
+    run.series.tracks.iter().filter(|track| track.is_training()).filter_map(latest).max().map(|(_, step)| step)
 }
 
 /// How long every engine had had no request when `error` came.

@@ -38,7 +38,10 @@ pub struct Timing {
     /// The last training step that was logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<u64>,
-    /// The number of steps that the job was to take.
+    /// The epoch that was logged with `step`, if it is a whole number. Steps may count from its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<u64>,
+    /// The total that was logged with `step`: of the job, or of one epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_steps: Option<u64>,
     /// A server's last statistics before it failed, if they are recent and show a request.

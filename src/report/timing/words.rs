@@ -46,7 +46,8 @@ impl Timing {
     fn in_words(&self, outcome: Outcome) -> String {
         let step = self.step.map(|step| {
             let total = self.total_steps.map(|total| format!(" of {}", number(total))).unwrap_or_default();
-            format!("the last step logged is {}{total}", number(step))
+            let epoch = self.epoch.map(|epoch| format!(", in epoch {}", number(epoch))).unwrap_or_default();
+            format!("the last step logged is {}{total}{epoch}", number(step))
         });
         let silence = self.silent_seconds.filter(|&seconds| seconds >= NOTABLE_SECONDS);
         let pause = self.idle().map(|seconds| format!("it had been idle for {}", duration(seconds)));
@@ -87,7 +88,7 @@ impl Timing {
         let longest = self.phases.iter().sorted_by_key(|phase| Reverse(phase.seconds)).take(PHASES_NAMED);
         let longest = longest
             .map(|phase| match phase.name.as_str() {
-                "other" => format!("{} in steps that the log does not time", duration(phase.seconds)),
+                "other" => format!("{} in other steps", duration(phase.seconds)),
                 name => format!("{name} {}", duration(phase.seconds)),
             })
             .join(", ");

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::{Deployment, flags, if_known, nearby::Reading};
 use crate::{
     engine::{
-        observe::{ChainMember, ErrorGroup, Hit, Run},
+        observe::{ChainMember, ErrorGroup, Hit, ProcessId, Run},
         thresholds::{AT_END, FAILED_HEALTH_CHECKS, NEAR_END},
     },
     launch::{Frontend, NimGeneration},
@@ -229,10 +229,10 @@ impl Scope {
         let mut alike: Vec<_> = self.same_rule_hits().filter(|(other, _)| is_alike(other)).collect();
         alike.sort_by_key(|(error_group, _)| error_group.last);
         let Some((latest, _)) = alike.last() else {
-            let (count, processes) = (own.count, own.processes.len());
+            let (count, processes) = (own.count, ProcessId::count(own.processes.iter()));
             return Some(Tally { count, processes, latest: Arc::clone(own), hit: None });
         };
-        let processes = alike.iter().flat_map(|(error_group, _)| &error_group.processes).sorted().dedup().count();
+        let processes = ProcessId::count(alike.iter().flat_map(|(error_group, _)| &error_group.processes));
         let mut hit = subject.hit()?.clone();
         for (_, other) in &alike {
             hit.absorb(other);
