@@ -96,6 +96,7 @@ fn names_are_not_random_and_keys_are() {
     ] {
         assert!(!looks_random(name), "{name}");
     }
+    assert!(is_path("/home/tranquocthinhng/adapters"));
     let mut random = fastrand::Rng::with_seed(7);
     for (length, most_missed) in [(16, 50), (20, 10), (32, 2)] {
         let keys = (0..1000).map(|_| (0..length).map(|_| random.alphanumeric()).collect::<String>());

@@ -64,7 +64,9 @@ pub fn is_number(value: &str) -> bool {
 }
 
 pub fn is_path(value: &str) -> bool {
-    let is_base64 = value.contains(['+', '=']) || (!value.contains('.') && value.split('/').any(looks_random));
+    // A user's name can be hard to pronounce, but base64 is not all in lower case.
+    let is_random = |part: &str| looks_random(part) && !part.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_base64 = value.contains(['+', '=']) || (!value.contains('.') && value.split('/').any(is_random));
     ["/", "~/", "./", "../", "file://"].iter().any(|start| value.starts_with(start)) && !is_base64
 }
 
