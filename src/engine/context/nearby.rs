@@ -35,7 +35,7 @@ fn extent(group: &ErrorGroup) -> (Ordinal, Ordinal) {
 
 impl Scope {
     /// The other lines within `reach` of the error, nearest first.
-    pub(super) fn neighbours(&self, subject: &Subject, reach: u64) -> Vec<Line> {
+    fn neighbours(&self, subject: &Subject, reach: u64) -> Vec<Line> {
         let Some(run) = &self.context.run else { return Vec::new() };
         let (first, last) = extent(&subject.error_group);
         let distance = |order: Ordinal| first.lines_since(order).max(order.lines_since(last));
@@ -45,6 +45,12 @@ impl Scope {
         let range = Ordinal(first.0.saturating_sub(plain_reach)).max(run.start)..=(last + plain_reach).min(run.end);
         let plain = run.text.lines(range).filter(|(order, _)| distance(*order) > 0);
         of_errors.chain(plain).sorted_by_key(|(order, _)| distance(*order)).map(|(_, line)| line).collect()
+    }
+
+    /// The line that was written next, which in a newest-first export has a lower number.
+    pub(super) fn line_after(&self, subject: &Subject) -> Option<Line> {
+        let next = extent(&subject.error_group).1 + 1;
+        self.context.run.as_ref()?.text.lines(next..=next).map(|(_, line)| line).next()
     }
 
     /// The first group of `pattern` in the error's own lines, or else in the nearest line that matches.

@@ -36,7 +36,7 @@ impl Scope {
             }
             // argparse prints pydantic's heading as its error, and the message on a line of its own below.
             [heading] if heading.text.contains(" validation error") => {
-                let below = self.neighbours(subject, 1).into_iter().find(|line| line.number > heading.number)?;
+                let below = self.line_after(subject)?;
                 messages::raised([below.text.as_str()], deployment.version())
             }
             lines => messages::raised(lines.iter().map(|line| line.text.as_str()), deployment.version()),
