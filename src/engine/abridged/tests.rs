@@ -71,6 +71,6 @@ fn a_few_common_words_are_no_message() {
 #[test]
 fn an_exception_type_does_not_identify_a_message() {
     for text in ["RuntimeError", "RuntimeError: failed"] {
-        assert_eq!(rule(text).as_deref(), Some("general/unknown-exception"), "{text}");
+        assert_eq!(report(text).root().unwrap().rule, "general/unknown-exception", "{text}");
     }
 }

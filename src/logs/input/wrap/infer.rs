@@ -151,7 +151,11 @@ impl WrapEvidence {
             let ending = opening(&text[text.len() - size_of::<Opening>()..]);
             // A mail or an issue puts its quotation mark before each whole line.
             let is_quoted = text.starts_with(b"> ") && next.text.starts_with(b"> ");
+            // The rows of an export whose last column is a time all end alike.
+            let ends_alike = (ending.contains(&b':') || ending.ends_with(b"0Z"))
+                && screen.content(&next.text).last_chunk::<8>().is_some_and(|end| opening(end) == ending);
             if is_quoted
+                || ends_alike
                 || opening(text) == opening(&next.text)
                 || split_word(text).0.len() > 3 && split_word(text).0 == split_word(&next.text).0
                 || next.text.starts_with(b"---> ")
